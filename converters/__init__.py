@@ -1,0 +1,1 @@
+"""Conversions between the graph and other formats, one file a direction."""

@@ -1,0 +1,152 @@
+"""Lowering: from the PyTorch model to a float graph, with batch norm and softmax folded away.
+
+The graph is built from the model's known structure, not traced. A tuple of names stands for the sum of
+those signals, so a residual connection needs no neurons of its own.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.chip_ops import (
+    Kernel,
+    Lif,
+    OneToOne,
+    Population,
+    Rectifier,
+    Routing,
+    Synapses,
+    Threshold,
+    relay,
+)
+from s3t_deploy.ir.graph import LOGITS, SKELETON, START, Graph, Node
+from s3t_deploy.ir.host_ops import Embedding, Head, S3Engine
+from s3t_deploy.models import s3t_former as torch_model
+from s3t_deploy.models.layouts import authors_name
+
+ONE = np.array(1.0)
+
+
+@torch.no_grad()
+def lower(model: torch_model.S3TFormer, window: int) -> Graph:
+    """The graph of a float64 model in evaluation mode. Its LIF layers carry the authors' names."""
+    settings = model.settings
+    lowering = _Lowering(model)
+    x, peak = lowering.embedding(), 1
+    for index, block in enumerate(model.blocks):
+        x, peak = lowering.block(f"blocks.{index}", block, x, peak)
+    lowering.head(x)
+    return Graph(tuple(lowering.nodes), settings.num_nodes, settings.num_person, window)
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().double().numpy().copy()
+
+
+def _affine(norm: nn.BatchNorm1d) -> tuple[Array, Array]:
+    """(gain, offset) of a batch norm."""
+    assert norm.running_var is not None and norm.running_mean is not None
+    gain = _array(norm.weight) / np.sqrt(_array(norm.running_var) + norm.eps)
+    return gain, _array(norm.bias) - _array(norm.running_mean) * gain
+
+
+def _fold(projection: torch_model.Projection, lif: torch_model.Lif) -> tuple[Array, Array]:
+    """(weight, bias) of a projection, with its batch norm and the input gain of its LIF folded in."""
+    convolution, norm = projection
+    assert isinstance(convolution, nn.Conv1d) and isinstance(norm, nn.BatchNorm1d)
+    gain, bias = _affine(norm)
+    if convolution.bias is not None:
+        bias = bias + _array(convolution.bias) * gain
+    return _array(convolution.weight)[:, :, 0] * gain[:, None] * lif.gain, bias * lif.gain
+
+
+class _Lowering:
+    """Collects nodes. Each method returns the name of the signal that it made."""
+
+    def __init__(self, model: torch_model.S3TFormer) -> None:
+        self.model = model
+        self.settings = model.settings
+        self.width = model.settings.embed_dim
+        self.nodes: list[Node] = []
+
+    def add(self, node: Node) -> str:
+        self.nodes.append(node)
+        return node.name
+
+    def layer(self, name: str, lif: torch_model.Lif, *synapses: Synapses, bias: Array | None = None) -> str:
+        bias = np.zeros(self.width) if bias is None else bias
+        neuron = Lif(lif.leak, lif.threshold, bias)
+        return self.add(Population(authors_name(name, self.settings.revision), len(bias), neuron, synapses))
+
+    def projected(self, name: str, projection: torch_model.Projection, lif: torch_model.Lif, *x: str) -> str:
+        weight, bias = _fold(projection, lif)
+        return self.layer(name, lif, Kernel(x, weight), bias=bias)
+
+    def embedding(self) -> str:
+        embed, lif = self.model.input_embed, self.model.lif_in
+        streams = [embed.proj_0, embed.proj_s, embed.proj_t] if embed.use_mase else [embed.proj_0]
+        weight, bias, first = np.zeros((9, self.width)), np.zeros(self.width), 0
+        for index, projection in enumerate(streams):
+            stream_weight, stream_bias = _fold(projection, lif)
+            columns = slice(first, first := first + len(stream_bias))
+            weight[3 * index : 3 * index + 3, columns], bias[columns] = stream_weight.T, stream_bias
+        gain, offset = (part.reshape(self.settings.num_person, -1, 3) for part in _affine(self.model.data_bn))
+        op = Embedding("input_embed", (SKELETON,), self.width, gain, offset, np.array(embed.parents), weight, bias)
+        return self.layer("lif_in", lif, OneToOne((self.add(op),), ONE))
+
+    def block(self, name: str, block: nn.Module, x: str, peak: int) -> tuple[str, int]:
+        """Also takes and returns the largest value of the residual stream."""
+        assert isinstance(block, torch_model.Block)
+        y = (x, self.attention(f"{name}.attn", block.attn, x, peak))
+        hidden = self.projected(f"{name}.mlp.lif1", block.mlp.fc1, block.mlp.lif1, *y)
+        z = OneToOne((*y, self.projected(f"{name}.mlp.lif2", block.mlp.fc2, block.mlp.lif2, hidden)), ONE)
+        if block.lif_residual is None:
+            return self.add(Population(f"{name}.residual", self.width, Rectifier(peak + 2), (z,))), peak + 2
+        return self.layer(f"{name}.lif_residual", block.lif_residual, z), 1
+
+    def attention(self, name: str, attn: torch_model.Attention, x: str, peak: int) -> str:
+        q, k = self.query_and_key(name, attn, x, peak)
+        v = self.projected(f"{name}.lif_v", attn.proj_v, attn.lif_v, x)
+        bound = (self.add(Population(f"{name}.k_and_v", self.width, Threshold(1), (OneToOne((k, v), ONE),))),)
+        if self.settings.lstr_mode == "identity":
+            routed: Synapses = OneToOne(bound, np.array(attn.lif_buffer.gain))
+        else:
+            routed = Routing(bound, _array(attn.routing()) * attn.lif_buffer.gain)
+        buffer = self.layer(f"{name}.lif_buffer", attn.lif_buffer, routed)
+        weight, bias = _fold(attn.proj_out, attn.lif_out)
+        decay = _array(attn.decay())
+        engine = S3Engine(f"{name}.s3_engine", (q, buffer), self.width, decay, 1 - decay, weight.T, bias)
+        return self.layer(f"{name}.lif_out", attn.lif_out, OneToOne((self.add(engine),), ONE))
+
+    def query_and_key(self, name: str, attn: torch_model.Attention, x: str, peak: int) -> list[str]:
+        parts = [(f"{name}.lif_q", attn.proj_q, attn.lif_q), (f"{name}.lif_k", attn.proj_k, attn.lif_k)]
+        if not self.settings.use_temporal_gradient_qkv:
+            return [self.projected(*part, x) for part in parts]
+        # Two synapse groups, not one on the blend, so that spikes stay whole numbers.
+        gradient = (self.change(f"{name}.rise", x, peak, 1), self.change(f"{name}.fall", x, peak, -1))
+        alpha = _array(attn.alpha())
+        layers = []
+        for layer, projection, lif in parts:
+            weight, bias = _fold(projection, lif)
+            groups = Kernel(gradient, weight * alpha), Kernel((x,), weight * (1 - alpha))
+            layers.append(self.layer(layer, lif, *groups, bias=bias))
+        return layers
+
+    def change(self, name: str, x: str, peak: int, sign: int) -> str:
+        """max(sign * (x[t] - x[t-1]), 0). `start` silences it in a first frame, whatever came before."""
+        synapses = (
+            OneToOne((x,), np.array(float(sign))),
+            OneToOne((x,), np.array(float(-sign)), lag=1),
+            Kernel((START,), np.full((self.width, 1), -float(peak))),
+        )
+        return self.add(Population(name, self.width, relay(peak), synapses))
+
+    def head(self, x: str) -> str:
+        gain, offset = _affine(self.model.head_bn)
+        linear = _array(self.model.head_fc.weight)
+        weight = (linear * gain).T / (self.settings.num_nodes * self.settings.num_person)
+        bias = linear @ offset + _array(self.model.head_fc.bias)
+        lif = self.model.lif_readout
+        readout = None if lif is None else Lif(lif.leak, lif.threshold, np.zeros(len(bias)))
+        return self.add(Head(LOGITS, (x,), len(bias), weight, bias, readout))

@@ -1,0 +1,1 @@
+"""Hardware limits as data, and their loader."""

@@ -1,0 +1,25 @@
+"""Take a trained S3T-Former to neuromorphic hardware.
+
+The names in `__all__` are the public API. Subpackages are internal and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from s3t_deploy.errors import DeployError, DeployWarning
+
+if TYPE_CHECKING:
+    from s3t_deploy.workflows.evaluation import evaluate
+    from s3t_deploy.workflows.exporting import export
+    from s3t_deploy.workflows.simulation import simulate
+
+__all__ = ["DeployError", "DeployWarning", "evaluate", "export", "simulate"]
+
+# Imported on first use, so that running a bundle never pays for importing torch.
+_WORKFLOWS = {"evaluate": "evaluation", "export": "exporting", "simulate": "simulation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WORKFLOWS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"s3t_deploy.workflows.{_WORKFLOWS[name]}"), name)

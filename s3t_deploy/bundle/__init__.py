@@ -1,0 +1,1 @@
+"""The bundle: a folder that holds the whole deployed program."""

@@ -1,0 +1,1 @@
+"""Ways to run a graph. All give the same spikes."""

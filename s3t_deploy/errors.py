@@ -1,0 +1,42 @@
+"""The one exception and the one warning that users see."""
+
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class DeployError(Exception):
+    """Refused input or a failed check. The message names the cause and the remedy."""
+
+
+class DeployWarning(UserWarning):
+    """The work went on, on an assumption or at a loss that the user should know of."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DeployWarning, stacklevel=2)
+
+
+def listing(items: Iterable[object], most: int = 5, separator: str = ", ") -> str:
+    """Join the first few items and count the rest, so that a message stays short."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(names[:most]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """A library's exception, short enough to quote."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200].rstrip(". ") if lines else type(error).__name__
+
+
+def field_problems(error: "ValidationError") -> str:
+    """Pydantic's findings as `field: problem` pairs."""
+    problems = []
+    for problem in error.errors():
+        field = ".".join(map(str, problem["loc"]))
+        problems.append((f"{field}: " if field else "") + problem["msg"].removeprefix("Value error, "))
+    return listing(problems, separator="; ")

@@ -1,0 +1,1 @@
+"""The frame-synchronous graph that every pass and engine shares, and its integer arithmetic."""

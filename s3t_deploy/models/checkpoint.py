@@ -1,0 +1,164 @@
+"""From a checkpoint and its config to a PyTorch model and its preprocessing recipe."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+
+from s3t_deploy.errors import DeployError, field_problems, listing, warn
+from s3t_deploy.models.config import read_config
+from s3t_deploy.models.layouts import authors_name, revision_of, settings_in_weights
+from s3t_deploy.models.s3t_former import S3TFormer
+from s3t_deploy.models.settings import Settings
+from s3t_deploy.models.weights import read_weights
+from s3t_deploy.skeletons.classes import class_names
+from s3t_deploy.skeletons.recipe import Recipe, Revision
+
+_FEEDER_FIELDS = {"window_size": "window", "bone": "bone", "vel": "vel", "absent_person": "absent_person"}
+_UNUSED_WHEN_OFF = ("atg_logit", "learned_topology", "base_topology")
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    model: S3TFormer  # in evaluation mode, in float64
+    recipe: Recipe
+    config: Path | None
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return class_names(self.recipe.joints, self.model.settings.num_classes)
+
+    def fingerprint(self) -> str:
+        """A hash of the weights' values, the same however the file wraps them."""
+        digest = hashlib.sha256()
+        for key, value in _parameters(self.model).items():
+            digest.update(key.encode() + value.float().numpy().astype("<f4").tobytes())
+        return digest.hexdigest()
+
+
+def load_checkpoint(path: Path, config: Path | None = None) -> Checkpoint:
+    """Read either revision. `config` defaults to the config.yaml beside the checkpoint, if there is one."""
+    weights = read_weights(path)
+    revision = revision_of(weights)
+    if revision is None:
+        raise DeployError(
+            f"{path} is not an S3T-Former: its keys are {listing(weights, 3)}, with no "
+            "blocks.0.attn.proj_q.0.weight or blocks.0.attn.q_conv.weight. Give an S3T-Former checkpoint."
+        )
+    if config is None and path.with_name("config.yaml").exists():
+        config = path.with_name("config.yaml")
+    stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
+    try:
+        settings = _settings(weights, revision, stated["model_args"], path, config)
+        recipe = _recipe(settings, stated["test_feeder_args"])
+    except ValidationError as error:
+        raise DeployError(
+            f"{config or path} describes a model that is not supported: {field_problems(error)}. "
+            "Check those values against the training config."
+        ) from error
+    model = _build(settings, weights, path)
+    _warn_of_assumptions(settings, recipe, path, config)
+    return Checkpoint(model, recipe, config)
+
+
+def _settings(
+    weights: dict[str, Tensor], revision: Revision, model_args: dict[str, Any], path: Path, config: Path | None
+) -> Settings:
+    stated = _in_current_terms(model_args, revision, config)
+    found = settings_in_weights(weights, revision)
+    measured = Settings(revision=revision, **found)
+    settings = Settings(revision=revision, **(found | stated))
+    fields = ["hidden_dim" if field == "mlp_ratio" else field for field in found if field in stated]
+    if settings.embed_dim != measured.embed_dim and "hidden_dim" in fields:
+        fields.remove("hidden_dim")
+    if revision == "first" and settings.lstr_mode == "identity" and "lstr_mode" in fields:
+        fields.remove("lstr_mode")  # a stored topology may simply be switched off
+    conflicts = [
+        f"{field.replace('hidden_dim', 'embed_dim * mlp_ratio')} is {getattr(settings, field)} in the config "
+        f"and {getattr(measured, field)} in the weights"
+        for field in fields
+        if getattr(settings, field) != getattr(measured, field)
+    ]
+    if conflicts:
+        raise DeployError(
+            f"{config} disagrees with {path}: {listing(conflicts, separator='; ')}. "
+            "Give the config that this checkpoint was trained with, using --config."
+        )
+    return settings
+
+
+def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Path | None) -> dict[str, Any]:
+    stated = dict(model_args)
+    known = set(Settings.model_fields) - {"revision"}
+    if revision == "first":
+        known -= {"leak", "topology_gamma", "use_mase", "lstr_mode", "use_s3_engine", "readout"}
+        known -= {"s3_decay_mode", "s3_fixed_decay"}
+        known |= {"topology_alpha", "use_topology_bias"}
+    if unknown := [key for key in stated if key not in known]:
+        warn(
+            f"{config} sets {listing(unknown)} in model_args, which the {revision} revision of S3T-Former "
+            "does not have here, so it is ignored. If it changes the forward pass, results will differ."
+        )
+    stated = {key: value for key, value in stated.items() if key in known}
+    if "topology_alpha" in stated:
+        stated["topology_gamma"] = stated.pop("topology_alpha")
+    if "use_topology_bias" in stated:
+        stated["lstr_mode"] = "hybrid" if stated.pop("use_topology_bias") else "identity"
+    return stated
+
+
+def _recipe(settings: Settings, feeder_args: dict[str, Any]) -> Recipe:
+    fields = {ours: feeder_args[theirs] for theirs, ours in _FEEDER_FIELDS.items() if theirs in feeder_args}
+    if settings.revision == "first" and (crop := feeder_args.get("p_interval")):
+        fields["crop"] = crop[0] if isinstance(crop, list) else crop
+    if settings.num_person == 2 and settings.num_classes == 120:
+        fields.setdefault("absent_person", "copy")  # as in the NTU-120 files that models are trained on
+    return Recipe(revision=settings.revision, joints=settings.num_nodes, persons=settings.num_person, **fields)
+
+
+def _parameters(model: S3TFormer) -> dict[str, Tensor]:
+    return {key: value for key, value in model.state_dict().items() if not key.endswith("num_batches_tracked")}
+
+
+def _build(settings: Settings, weights: dict[str, Tensor], path: Path) -> S3TFormer:
+    with torch.device("meta"):  # shapes alone: nothing is allocated until they are known to match
+        wanted = _parameters(S3TFormer(settings))
+    names = {authors_name(key, settings.revision): key for key in wanted}
+    spare = tuple(authors_name(key, "first") for key in _UNUSED_WHEN_OFF) if settings.revision == "first" else ()
+    problems = {
+        "lacks": [name for name in names if name not in weights],
+        "has unknown keys": [name for name in weights if name not in names and not name.endswith(spare)],
+        "has the wrong shape in": [
+            f"{name} ({tuple(weights[name].shape)} for {tuple(wanted[key].shape)})"
+            for name, key in names.items()
+            if name in weights and weights[name].squeeze().shape != wanted[key].squeeze().shape
+        ],
+    }
+    if any(problems.values()):
+        found = "; it ".join(f"{what} {listing(keys)}" for what, keys in problems.items() if keys)
+        raise DeployError(f"{path} {found}. Save the whole state dict of an unmodified S3T-Former.")
+    with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
+        model = S3TFormer(settings)
+    model.load_state_dict({key: weights[name].reshape(wanted[key].shape) for name, key in names.items()}, False)
+    return model.double().eval()
+
+
+def _warn_of_assumptions(settings: Settings, recipe: Recipe, path: Path, config: Path | None) -> None:
+    feeder = f"window_size {recipe.window}, {recipe.modality} input"
+    if config is not None:
+        if "window" not in recipe.model_fields_set:
+            warn(f"{config} has no window_size under test_feeder_args. Assumed: {feeder}. Add it if that is wrong.")
+        return
+    if settings.revision == "current":
+        others = f"leak {settings.leak}, topology_gamma {settings.topology_gamma}, a learnable S3 decay, U-Readout"
+    else:
+        others = f"topology_alpha {settings.topology_gamma}, the temporal gradient on, p_interval {recipe.crop}"
+    warn(
+        f"There is no config.yaml beside {path}. Shapes were read from the weights, and the paper's settings "
+        f"assumed: v_threshold {settings.v_threshold}, {others}, {feeder}. "
+        "If training used others, results will be wrong: give its config with --config."
+    )

@@ -1,0 +1,185 @@
+"""S3T-Former in PyTorch, on SpikingJelly neurons.
+
+Parameters are named as in the authors' current revision. Inside the model, activations are
+(frames, rows, channels, joints) with a row for each person of each clip.
+"""
+
+import math
+
+import torch
+from spikingjelly.activation_based import neuron, surrogate
+from torch import Tensor, nn
+
+from s3t_deploy.models.settings import Settings
+from s3t_deploy.skeletons.joints import BONES, base_topology, parents
+
+
+class Lif(nn.Module):
+    """h = leak * v + gain * x; fires where h >= threshold, then v = 0. Every call starts from rest."""
+
+    def __init__(self, settings: Settings, first_revision_threshold: float = 1.0) -> None:
+        super().__init__()
+        first = settings.revision == "first"
+        self.leak = 0.5 if first else settings.leak
+        self.gain = 0.5 if first else 1.0
+        self.threshold = first_revision_threshold if first else settings.v_threshold
+        self.node = neuron.LIFNode(
+            decay_input=first,
+            v_threshold=self.threshold,
+            surrogate_function=surrogate.ATan(alpha=2.0),
+            detach_reset=True,
+            step_mode="m",
+        )
+        # Set afterwards, because the constructor refuses the tau of 1 that a leak of 0 gives.
+        self.node.tau = 1 / (1 - self.leak) if self.leak < 1 else math.inf
+
+    def forward(self, x: Tensor) -> Tensor:
+        spikes: Tensor = self.node(x)
+        self.node.reset()
+        return spikes
+
+
+class Projection(nn.Sequential):
+    """A 1x1 convolution and its batch norm."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
+        super().__init__(nn.Conv1d(inputs, outputs, 1, bias=bias), nn.BatchNorm1d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.flatten(0, 1)).unflatten(0, x.shape[:2])
+
+
+def frame_difference(x: Tensor) -> Tensor:
+    return torch.diff(x, dim=0, prepend=x[:1])
+
+
+class Embedding(nn.Module):
+    """M-ASE: projections of the joints, of the bones and of the motion, side by side."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        width, third = settings.embed_dim, settings.embed_dim // 3
+        self.use_mase = settings.use_mase
+        self.proj_0 = Projection(3, third if self.use_mase else width)
+        if self.use_mase:
+            self.proj_s = Projection(3, third)
+            self.proj_t = Projection(3, width - 2 * third)
+        # The first revision applies NTU's bones to every skeleton.
+        bones = BONES[25 if settings.revision == "first" else settings.num_nodes]
+        self.parents = parents(bones, settings.num_nodes).tolist()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.use_mase:
+            return self.proj_0(x)
+        streams = [self.proj_0(x), self.proj_s(x - x[..., self.parents]), self.proj_t(frame_difference(x))]
+        return torch.cat(streams, dim=2)
+
+
+class Attention(nn.Module):
+    """ATG-QKV, LSTR and the S3-Engine."""
+
+    base_topology: Tensor
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        width, heads, joints = settings.embed_dim, settings.num_heads, settings.num_nodes
+        if settings.use_temporal_gradient_qkv:
+            self.atg_logit = nn.Parameter(torch.zeros(width))
+        if settings.lstr_mode in ("hybrid", "learned"):
+            self.learned_topology = nn.Parameter(torch.zeros(heads, joints, joints))
+        if settings.lstr_mode in ("hybrid", "physical"):
+            self.register_buffer("base_topology", torch.tensor(base_topology(joints), dtype=torch.float32))
+        self.decay_logit = nn.Parameter(torch.zeros(heads, 1, width // heads))
+        self.proj_q, self.lif_q = Projection(width, width), Lif(settings)
+        self.proj_k, self.lif_k = Projection(width, width), Lif(settings)
+        self.proj_v, self.lif_v = Projection(width, width), Lif(settings)
+        self.lif_buffer = Lif(settings, settings.v_threshold)
+        self.proj_out, self.lif_out = Projection(width, width, bias=True), Lif(settings, settings.v_threshold)
+
+    def alpha(self) -> Tensor:
+        """(channels,): the gradient's share in Q's and K's input. The first revision stores it as is."""
+        return self.atg_logit if self.settings.revision == "first" else self.atg_logit.sigmoid()
+
+    def routing(self) -> Tensor:
+        """(heads, to joint, from joint), unless LSTR is off."""
+        mode = self.settings.lstr_mode
+        if mode == "learned":
+            return self.learned_topology.softmax(-1)
+        if mode == "physical":
+            return self.base_topology.softmax(-1).expand(self.settings.num_heads, -1, -1)
+        return (self.base_topology + self.settings.topology_gamma * self.learned_topology).softmax(-1)
+
+    def decay(self) -> Tensor:
+        """(channels,): the share of the S3 memory that a frame keeps; with none, the memory is B."""
+        logit = self.decay_logit.flatten()
+        if not self.settings.use_s3_engine:
+            return torch.zeros_like(logit)
+        if self.settings.s3_decay_mode == "fixed":
+            return torch.full_like(logit, self.settings.s3_fixed_decay)
+        return logit.sigmoid().clamp(0.01, 0.99)
+
+    def forward(self, x: Tensor) -> Tensor:
+        dynamic = x
+        if self.settings.use_temporal_gradient_qkv:
+            alpha = self.alpha()[:, None]
+            dynamic = alpha * frame_difference(x).abs() + (1 - alpha) * x
+        q = self.lif_q(self.proj_q(dynamic))
+        bound = self.lif_k(self.proj_k(dynamic)) * self.lif_v(self.proj_v(x))
+        if self.settings.lstr_mode != "identity":
+            by_head = bound.unflatten(2, (self.settings.num_heads, -1))
+            bound = torch.einsum("hij,tnhdj->tnhdi", self.routing(), by_head).flatten(2, 3)
+        return self.lif_out(self.proj_out(q * self._remember(self.lif_buffer(bound))))
+
+    def _remember(self, spikes: Tensor) -> Tensor:
+        decay = self.decay()[:, None]
+        memory = [torch.zeros_like(spikes[0])]
+        for frame in spikes:
+            memory.append(decay * memory[-1] + (1 - decay) * frame)
+        return torch.stack(memory[1:])
+
+
+class Mlp(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.fc1, self.lif1 = Projection(settings.embed_dim, settings.hidden_dim, bias=True), Lif(settings)
+        self.fc2, self.lif2 = Projection(settings.hidden_dim, settings.embed_dim, bias=True), Lif(settings)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.lif2(self.fc2(self.lif1(self.fc1(x))))
+
+
+class Block(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.attn = Attention(settings)
+        self.mlp = Mlp(settings)
+        self.lif_residual = Lif(settings) if settings.revision == "current" else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x + self.attn(x)
+        z = y + self.mlp(y)
+        return z if self.lif_residual is None else self.lif_residual(z)
+
+
+class S3TFormer(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.data_bn = nn.BatchNorm1d(settings.num_person * settings.num_nodes * 3)
+        self.input_embed = Embedding(settings)
+        self.lif_in = Lif(settings)
+        self.blocks = nn.Sequential(*(Block(settings) for _ in range(settings.depth)))
+        self.head_bn = nn.BatchNorm1d(settings.embed_dim)
+        self.head_fc = nn.Linear(settings.embed_dim, settings.num_classes)
+        self.lif_readout = Lif(settings) if settings.readout == "spike_count" else None
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """From (clips, 3, frames, joints, persons) to the prefix logits (frames, clips, classes)."""
+        count, axes, frames, joints, persons = clips.shape
+        x = self.data_bn(clips.permute(0, 4, 3, 1, 2).reshape(count, -1, frames))
+        x = x.reshape(count * persons, joints, axes, frames).permute(3, 0, 2, 1)
+        x = self.blocks(self.lif_in(self.input_embed(x)))
+        pooled = x.unflatten(1, (count, persons)).mean(dim=(2, 4))
+        current = self.head_fc(self.head_bn(pooled.flatten(0, 1))).unflatten(0, (frames, count))
+        return (current if self.lif_readout is None else self.lif_readout(current)).cumsum(0)

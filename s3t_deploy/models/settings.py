@@ -1,0 +1,46 @@
+"""An S3T-Former's shapes and switches, under the names that the authors' `model_args` use."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from s3t_deploy.skeletons.recipe import Revision
+
+
+class Settings(BaseModel):
+    """The defaults are the paper's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    revision: Revision = "current"
+    num_nodes: Literal[20, 25] = 25
+    num_person: Literal[1, 2] = 2
+    in_channels: Literal[3] = 3
+    num_classes: int = Field(60, ge=1, le=4096)
+    embed_dim: int = Field(256, ge=3, le=2048)
+    depth: int = Field(6, ge=1, le=100)
+    num_heads: int = Field(8, ge=1)
+    mlp_ratio: float = Field(4.0, gt=0, le=16)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    v_threshold: float = Field(0.5, gt=0)
+    leak: float = Field(0.5, ge=0, le=1)
+    topology_gamma: float = 0.5
+    use_mase: bool = True
+    use_temporal_gradient_qkv: bool = True
+    lstr_mode: Literal["hybrid", "learned", "physical", "identity"] = "hybrid"
+    use_s3_engine: bool = True
+    s3_decay_mode: Literal["learnable", "fixed"] = "learnable"
+    s3_fixed_decay: float = Field(0.5, ge=0, lt=1)
+    readout: Literal["u_readout", "spike_count"] = "u_readout"
+
+    @model_validator(mode="after")
+    def _shapes_divide(self) -> "Settings":
+        if self.embed_dim % self.num_heads:
+            raise ValueError(f"embed_dim {self.embed_dim} is no multiple of num_heads {self.num_heads}")
+        if self.hidden_dim < 1:
+            raise ValueError(f"mlp_ratio {self.mlp_ratio} leaves the MLP no channel")
+        return self
+
+    @property
+    def hidden_dim(self) -> int:
+        return int(self.embed_dim * self.mlp_ratio)

@@ -1,0 +1,1 @@
+"""Steps from one graph to the next. Each leaves its input alone."""

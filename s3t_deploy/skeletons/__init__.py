@@ -1,0 +1,1 @@
+"""Skeleton files, joint sets and preprocessing, on NumPy alone."""

@@ -1,0 +1,20 @@
+"""Class names. A checkpoint holds none, so they follow from its joints and its number of classes."""
+
+NW_UCLA = (
+    "pick up with one hand",
+    "pick up with two hands",
+    "drop trash",
+    "walk around",
+    "sit down",
+    "stand up",
+    "donning",
+    "doffing",
+    "throw",
+    "carry",
+)
+
+
+def class_names(joints: int, classes: int) -> tuple[str, ...]:
+    if (joints, classes) == (20, len(NW_UCLA)):
+        return NW_UCLA
+    return tuple(f"class {index}" for index in range(classes))

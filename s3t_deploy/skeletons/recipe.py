@@ -1,0 +1,99 @@
+"""Test-time preprocessing, as each revision of the authors' code does it.
+
+A clip is a float32 array (frames, persons, joints, 3).
+"""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.skeletons.joints import BONES, FIRST_NTU_FEEDER_BONES, parents
+
+Revision = Literal["current", "first"]
+MAX_WINDOW = 1024
+
+
+class Recipe(BaseModel):
+    """How a raw clip becomes the model's input."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    revision: Revision = "current"
+    joints: Literal[20, 25]
+    persons: Literal[1, 2]
+    window: int = Field(16, ge=1, le=MAX_WINDOW)
+    bone: bool = False
+    vel: bool = False
+    crop: float = Field(0.95, gt=0, le=1)  # the share of a clip that the first revision keeps
+    absent_person: Literal["zeros", "copy"] = "zeros"
+
+    @property
+    def modality(self) -> str:
+        return ("bone" if self.bone else "joint") + (" motion" if self.vel else "")
+
+    def bones(self, frames: Array) -> Array:
+        odd = self.revision == "first" and self.joints == 25
+        return frames - frames[..., parents(FIRST_NTU_FEEDER_BONES if odd else BONES[self.joints], self.joints), :]
+
+
+def present(clip: Array) -> Array:
+    """(frames, persons): whether a person is in a frame."""
+    return (clip != 0).any(axis=(-2, -1))
+
+
+def valid_length(clip: Array) -> int:
+    """The number of frames up to the last one with anybody in it."""
+    occupied = np.flatnonzero(present(clip).any(axis=1))
+    return int(occupied[-1]) + 1 if len(occupied) else 0
+
+
+def preprocess(clip: Array, recipe: Recipe) -> Array:
+    """The model's input (window, persons, joints, 3) for a clip in which somebody appears."""
+    clip = clip[: valid_length(clip)]
+    if recipe.revision == "current":
+        frames, used = _sample(centre(clip, origin(clip)), recipe.window), min(len(clip), recipe.window)
+    else:
+        frames, used = _stretch(_fit_to_cube(clip) if recipe.joints == 20 else clip, recipe), recipe.window
+    if recipe.bone:
+        frames = recipe.bones(frames)
+    if recipe.vel:
+        motion = np.zeros_like(frames)
+        motion[: used - 1] = np.diff(frames[:used], axis=0)
+        frames = motion
+    return frames
+
+
+def origin(clip: Array) -> Array:
+    """Joint 0 of person 0 in that person's first frame; zero if they never appear."""
+    return clip[present(clip)[:, 0].argmax(), 0, 0]
+
+
+def centre(frames: Array, point: Array) -> Array:
+    """Move `point` to zero. Absent persons stay zero."""
+    return np.where(present(frames)[..., None, None], frames - point, np.float32(0))
+
+
+def _sample(clip: Array, window: int) -> Array:
+    if len(clip) >= window:
+        return clip[np.rint(np.linspace(0, len(clip) - 1, window)).astype(int)]
+    return np.pad(clip, [(0, window - len(clip)), (0, 0), (0, 0), (0, 0)])
+
+
+def _fit_to_cube(clip: Array) -> Array:
+    centred = clip - clip[0, 0, 1]
+    low, high = centred.min(axis=(0, 1, 2)), centred.max(axis=(0, 1, 2))
+    return (centred - low) / np.where(high > low, high - low, np.float32(1)) * 2 - 1
+
+
+def _stretch(clip: Array, recipe: Recipe) -> Array:
+    """Crop both ends, then interpolate linearly with half-pixel centres."""
+    valid = max(int(np.count_nonzero(clip.sum(axis=(1, 2, 3)))), 1)
+    cut = int((1 - recipe.crop) * valid / 2)
+    kept = clip[cut : valid - cut]
+    position = np.maximum((np.arange(recipe.window) + 0.5) * len(kept) / recipe.window - 0.5, 0)
+    before = position.astype(int)
+    after = np.minimum(before + 1, len(kept) - 1)
+    share = (position - before).astype(np.float32)[:, None, None, None]
+    return (1 - share) * kept[before] + share * kept[after]
