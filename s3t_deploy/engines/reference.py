@@ -31,8 +31,8 @@ def evaluate_node(node: Node, signals: Signals, graph: Graph) -> Array:
 
 
 def transmit(group: Synapses, x: Array) -> Array:
-    """The group's weights applied to x (..., joints, channels)."""
-    x, weight = x.astype(np.float64), group.weight.astype(np.float64)
+    """The group's weights applied to x (..., joints, channels), in the float type of x."""
+    weight = np.asarray(group.weight, x.dtype)
     if isinstance(group, Kernel):
         return (x.reshape(-1, x.shape[-1]) @ weight.T).reshape(*x.shape[:-1], -1)
     if isinstance(group, Routing):

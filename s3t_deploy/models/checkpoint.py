@@ -19,6 +19,7 @@ from s3t_deploy.skeletons.classes import class_names
 from s3t_deploy.skeletons.recipe import Recipe, Revision
 
 _FEEDER_FIELDS = {"window_size": "window", "bone": "bone", "vel": "vel", "absent_person": "absent_person"}
+_TWO_WAY_SWITCHES = {"s3_decay_mode": ("learnable", "fixed"), "readout": ("u_readout", "spike_count")}
 _UNUSED_WHEN_OFF = ("atg_logit", "learned_topology", "base_topology")
 
 
@@ -31,6 +32,12 @@ class Checkpoint:
     @property
     def class_names(self) -> tuple[str, ...]:
         return class_names(self.recipe.joints, self.model.settings.num_classes)
+
+    @property
+    def input_rms(self) -> float:
+        """The size of a typical preprocessed coordinate in training, as the input batch norm recorded it."""
+        state = self.model.data_bn.state_dict()
+        return float((state["running_var"] + state["running_mean"] ** 2).mean().sqrt())
 
     def fingerprint(self) -> str:
         """A hash of the weights' values, the same however the file wraps them."""
@@ -104,6 +111,10 @@ def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Pa
             "does not have here, so it is ignored. If it changes the forward pass, results will differ."
         )
     stated = {key: value for key, value in stated.items() if key in known}
+    for switch, (default, other) in _TWO_WAY_SWITCHES.items():
+        if stated.get(switch, default) not in (default, other):
+            warn(f"{config} sets {switch}: {stated[switch]}. That is not '{other}', so '{default}' is assumed.")
+            stated[switch] = default
     if "topology_alpha" in stated:
         stated["topology_gamma"] = stated.pop("topology_alpha")
     if "use_topology_bias" in stated:

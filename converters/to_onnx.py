@@ -1,0 +1,127 @@
+"""Writing a quantised host op as an ONNX model. The equations stand in `ir/host_ops.py`.
+
+A model takes any number of frames a call. Its parameters are initializers, named as the op's fields are.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from s3t_deploy.converters.onnx_builder import OnnxBuilder, Shape
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_LIMIT, VOLTAGE_UNIT
+from s3t_deploy.ir.chip_ops import FixedLif, Lif
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.host_ops import INPUT_LIMIT, Embedding, Head, HostKind, HostLif, HostOp, HostProgram, S3Engine
+
+
+def to_onnx(op: HostOp, graph: Graph) -> HostProgram:
+    kind, write = HANDLERS[type(op)]
+    builder = OnnxBuilder()
+    write(builder, op, graph)
+    model = builder.model(op.name).SerializeToString()
+    return HostProgram(op.name, op.sources, op.channels, kind, model, getattr(op, "limit", None))
+
+
+def _signal(channels: int, graph: Graph) -> Shape:
+    return ["frames", "rows", graph.joints, channels]
+
+
+def _spikes(b: OnnxBuilder, op: HostOp, graph: Graph) -> list[str]:
+    return [b.input(source, np.uint8, _signal(graph.channels(source), graph)) for source in op.sources]
+
+
+def _affine(b: OnnxBuilder, x: str, op: Embedding | S3Engine | Head, dtype: DTypeLike) -> str:
+    product = b.op("MatMul", x, b.constant(op.weight, dtype, "weight"))
+    return b.op("Add", product, b.constant(op.bias, dtype, "bias"))
+
+
+def _send_current(b: OnnxBuilder, current: str, op: Embedding | S3Engine, graph: Graph) -> None:
+    """Saturate a float32 current and round it half to even."""
+    assert op.limit is not None
+    saturated = b.clip(current, op.limit, np.float32)
+    whole = b.op("QuantizeLinear", saturated, b.constant(1, np.float32), b.constant(0, np.int16))
+    b.output(op.name, whole, np.int16, _signal(op.channels, graph))
+
+
+def _embedding(b: OnnxBuilder, op: Embedding, graph: Graph) -> None:
+    x = b.cast(b.input(op.sources[0], np.float32, _signal(3, graph)), np.float64)
+    x = b.op("Reshape", x, b.constant([0, -1, *op.gain.shape]))
+    x = b.op("Add", b.op("Mul", x, b.constant(op.gain, np.float64, "gain")), b.constant(op.offset, np.float64, "offset"))
+    x = b.op("Reshape", b.clip(b.op("Round", x), INPUT_LIMIT, np.float64), b.constant([0, -1, graph.joints, 3]))
+    bones = b.op("Sub", x, b.op("Gather", x, b.constant(op.parents, name="parents"), axis=2))
+    previous, keep_previous = b.state("previous", np.float64, [1, "rows", graph.joints, 3])
+    begun, keep_begun = b.state("begun", np.bool_, [1])
+    before = b.op("Concat", b.op("Where", begun, previous, b.frames(x, 0, 1)), b.frames(x, 0, -1), axis=0)
+    keep_previous(b.frames(x, -1))
+    keep_begun(b.op("Or", begun, b.constant([True], np.bool_)))
+    current = _affine(b, b.op("Concat", x, bones, b.op("Sub", x, before), axis=3), op, np.float64)
+    _send_current(b, b.cast(b.op("Round", current), np.float32), op, graph)
+
+
+def _s3_engine(b: OnnxBuilder, op: S3Engine, graph: Graph) -> None:
+    query, buffer = (b.cast(spikes, np.float32) for spikes in _spikes(b, op, graph))
+    # Copied for each joint: ONNX Runtime broadcasts over a long last stretch much faster than over a short one.
+    decay, gain = (
+        b.constant(np.tile(value, (graph.joints, 1)), np.float32, name)
+        for name, value in (("decay", op.decay), ("gain", op.gain))
+    )
+    drive = b.op("Add", b.op("Mul", buffer, gain), b.constant(0.5, np.float32))
+
+    def remember(body: OnnxBuilder, memory: str, frame: str) -> tuple[str, str]:
+        memory = body.op("Floor", body.op("Add", body.op("Mul", memory, decay), frame))
+        return memory, memory
+
+    memory = b.scan("memory", drive, np.float32, _signal(op.channels, graph)[1:], remember)
+    _send_current(b, _affine(b, b.op("Mul", query, memory), op, np.float32), op, graph)
+
+
+def _fire(body: OnnxBuilder, test: str, voltage: str, threshold: str) -> tuple[str, str]:
+    spikes = body.op(test, voltage, threshold)
+    return body.op("Where", spikes, body.constant(0, np.float64), voltage), body.cast(spikes, np.float64)
+
+
+def _lif(b: OnnxBuilder, op: HostLif, graph: Graph) -> None:
+    assert isinstance(op.neuron, FixedLif)
+    shape = _signal(op.channels, graph)
+    unit = b.constant(VOLTAGE_UNIT, np.float64)
+    current = b.op("Mul", b.cast(b.input(op.sources[0], np.int16, shape), np.float64), unit)
+    drive = b.op("Add", current, b.constant(op.neuron.bias, np.float64, "bias"))
+    leak = b.constant(op.neuron.keep / DECAY_UNIT, np.float64, "leak")
+    threshold = b.op("Mul", b.constant(op.neuron.threshold, np.float64, "threshold"), unit)
+
+    def step(body: OnnxBuilder, voltage: str, frame: str) -> tuple[str, str]:
+        kept = body.cast(body.cast(body.op("Mul", voltage, leak), np.int32), np.float64)  # towards zero
+        return _fire(body, "Greater", body.clip(body.op("Add", kept, frame), VOLTAGE_LIMIT, np.float64), threshold)
+
+    b.output(op.name, b.cast(b.scan("voltage", drive, np.float64, shape[1:], step), np.uint8), np.uint8, shape)
+
+
+def _head(b: OnnxBuilder, op: Head, graph: Graph) -> None:
+    x = b.op("Sum", *(b.cast(spikes, np.float32) for spikes in _spikes(b, op, graph)))
+    x = b.op("Reshape", x, b.constant([0, -1, graph.persons * graph.joints, len(op.weight)]))
+    current = _affine(b, b.cast(b.op("ReduceSum", x, b.constant([2]), keepdims=0), np.float64), op, np.float64)
+    if op.readout is not None:
+        current = _readout(b, current, op.readout, ["clips", op.channels])
+    total, keep_total = b.state("total", np.float64, [1, "clips", op.channels])
+    logits = b.op("Add", b.op("CumSum", current, b.constant(0)), total)
+    keep_total(b.frames(logits, -1))
+    b.output(op.name, logits, np.float64, ["frames", "clips", op.channels])
+
+
+def _readout(b: OnnxBuilder, current: str, lif: Lif, shape: Shape) -> str:
+    leak, threshold = b.constant(lif.leak, np.float64, "leak"), b.constant(lif.threshold, np.float64, "threshold")
+
+    def step(body: OnnxBuilder, voltage: str, frame: str) -> tuple[str, str]:
+        return _fire(body, "GreaterOrEqual", body.op("Add", body.op("Mul", voltage, leak), frame), threshold)
+
+    return b.scan("voltage", current, np.float64, shape, step)
+
+
+HANDLERS: dict[type, tuple[HostKind, Callable[[OnnxBuilder, Any, Graph], None]]] = {
+    Embedding: ("embedding", _embedding),
+    S3Engine: ("s3-engine", _s3_engine),
+    HostLif: ("lif", _lif),
+    Head: ("head", _head),
+}

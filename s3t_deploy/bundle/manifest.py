@@ -1,0 +1,62 @@
+"""manifest.json: everything about a bundle that NIR and ONNX cannot hold."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from s3t_deploy.hw_profiles.schema import Profile
+from s3t_deploy.ir.host_ops import HostKind
+from s3t_deploy.skeletons.recipe import Recipe
+
+FORMAT = "s3t-bundle"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+DEFAULT_BUNDLE = "s3t-bundle"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class ChipStage(Record):
+    place: Literal["chip"] = "chip"
+    file: str = Field(pattern=r"^chip/[\w.-]+\.nir$")
+    sha256: str
+    inputs: list[str]
+    outputs: list[str]
+    populations: list[str]  # in the order in which they run
+
+
+class HostStage(Record):
+    place: Literal["host"] = "host"
+    file: str = Field(pattern=r"^host/[\w.-]+\.onnx$")
+    sha256: str
+    inputs: list[str] = Field(min_length=1)
+    output: str
+    kind: HostKind
+    channels: int = Field(ge=1)
+    limit: int | None  # of the current that it sends, if it sends one
+
+
+class Origin(Record):
+    """The checkpoint that a bundle was made from."""
+
+    checkpoint: str
+    weights_sha256: str
+    parameters: int
+    settings: dict[str, str | bool | int | float]
+
+
+class Manifest(Record):
+    format: Literal["s3t-bundle"] = "s3t-bundle"
+    format_version: Literal[1] = 1
+    written_by: str
+    origin: Origin
+    recipe: Recipe  # its window is also the reset interval, and its persons share the chip's weights
+    input_rms: float = Field(ge=0)  # of the preprocessed training clips, from the input batch norm
+    class_names: list[str]
+    profile: Profile
+    dt: float  # seconds a step, as the NIR files count them
+    rounding: Literal["lava-bit-accurate"] = "lava-bit-accurate"
+    scales: dict[str, float]  # for each LIF layer, the integer input units in 1.0 of the model
+    stages: list[Annotated[ChipStage | HostStage, Field(discriminator="place")]]

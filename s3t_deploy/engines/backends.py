@@ -1,0 +1,46 @@
+"""Choosing and starting an engine for a bundle. Each is imported only when it is used."""
+
+from typing import TYPE_CHECKING
+
+from s3t_deploy.engines.lava.install import require_lava, why_unavailable
+from s3t_deploy.errors import DeployError, listing, warn
+
+if TYPE_CHECKING:
+    from s3t_deploy.bundle.reader import Bundle
+    from s3t_deploy.engines.base import Engine
+
+BACKENDS = ("auto", "lava", "native", "reference")
+STALL_SECONDS = 60.0
+
+
+def resolve(backend: str) -> str:
+    """The backend that will run: `auto` is Lava where it is installed, else native."""
+    if backend not in BACKENDS:
+        raise DeployError(f"Unknown backend '{backend}'. Choose {listing(BACKENDS, len(BACKENDS))}.")
+    if backend.startswith("lava"):
+        require_lava()
+    if backend != "auto":
+        return backend
+    if reason := why_unavailable():
+        warn(f"Running on the native engine, which gives the same spikes as Lava. {reason}")
+        return "native"
+    return "lava"
+
+
+def open_engine(bundle: "Bundle", backend: str, stall_seconds: float = STALL_SECONDS) -> "Engine":
+    """Start a resolved backend."""
+    if backend == "native":
+        from s3t_deploy.engines.native.engine import NativeEngine
+
+        return NativeEngine(bundle.graph)
+    if backend == "reference":
+        from s3t_deploy.converters.from_onnx import with_host_ops
+        from s3t_deploy.engines.reference import ReferenceEngine
+
+        return ReferenceEngine(with_host_ops(bundle.graph))
+    from s3t_deploy.engines.lava.chip import LavaChip
+    from s3t_deploy.engines.pipeline import PipelineEngine
+    from s3t_deploy.passes.schedule import schedule
+
+    plan = schedule(bundle.graph, bundle.manifest.profile)
+    return PipelineEngine(plan, lambda: LavaChip(plan, stall_seconds))
