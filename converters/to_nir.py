@@ -8,7 +8,14 @@ import json
 import nir
 import numpy as np
 
-from s3t_deploy.converters.nir_names import DT, METADATA_KEY, delay_name, input_name, output_name, synapse_name
+from s3t_deploy.converters.nir_names import (
+    DT,
+    METADATA_KEY,
+    delay_name,
+    input_name,
+    output_name,
+    synapse_name,
+)
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
 from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
 from s3t_deploy.ir.graph import Graph

@@ -13,7 +13,16 @@ from s3t_deploy.converters.onnx_builder import OnnxBuilder, Shape
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_LIMIT, VOLTAGE_UNIT
 from s3t_deploy.ir.chip_ops import FixedLif, Lif
 from s3t_deploy.ir.graph import Graph
-from s3t_deploy.ir.host_ops import INPUT_LIMIT, Embedding, Head, HostKind, HostLif, HostOp, HostProgram, S3Engine
+from s3t_deploy.ir.host_ops import (
+    INPUT_LIMIT,
+    Embedding,
+    Head,
+    HostKind,
+    HostLif,
+    HostOp,
+    HostProgram,
+    S3Engine,
+)
 
 
 def to_onnx(op: HostOp, graph: Graph) -> HostProgram:
@@ -48,7 +57,11 @@ def _send_current(b: OnnxBuilder, current: str, op: Embedding | S3Engine, graph:
 def _embedding(b: OnnxBuilder, op: Embedding, graph: Graph) -> None:
     x = b.cast(b.input(op.sources[0], np.float32, _signal(3, graph)), np.float64)
     x = b.op("Reshape", x, b.constant([0, -1, *op.gain.shape]))
-    x = b.op("Add", b.op("Mul", x, b.constant(op.gain, np.float64, "gain")), b.constant(op.offset, np.float64, "offset"))
+    x = b.op(
+        "Add",
+        b.op("Mul", x, b.constant(op.gain, np.float64, "gain")),
+        b.constant(op.offset, np.float64, "offset"),
+    )
     x = b.op("Reshape", b.clip(b.op("Round", x), INPUT_LIMIT, np.float64), b.constant([0, -1, graph.joints, 3]))
     bones = b.op("Sub", x, b.op("Gather", x, b.constant(op.parents, name="parents"), axis=2))
     previous, keep_previous = b.state("previous", np.float64, [1, "rows", graph.joints, 3])
@@ -111,7 +124,10 @@ def _head(b: OnnxBuilder, op: Head, graph: Graph) -> None:
 
 
 def _readout(b: OnnxBuilder, current: str, lif: Lif, shape: Shape) -> str:
-    leak, threshold = b.constant(lif.leak, np.float64, "leak"), b.constant(lif.threshold, np.float64, "threshold")
+    leak, threshold = (
+        b.constant(lif.leak, np.float64, "leak"),
+        b.constant(lif.threshold, np.float64, "threshold"),
+    )
 
     def step(body: OnnxBuilder, voltage: str, frame: str) -> tuple[str, str]:
         return _fire(body, "GreaterOrEqual", body.op("Add", body.op("Mul", voltage, leak), frame), threshold)

@@ -30,8 +30,6 @@ def load_profile(target: PathLike) -> Profile:
     try:
         return Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        raise DeployError(
-            f"{path} is not a valid profile: {field_problems(error)}. Correct those fields."
-        ) from error
+        raise DeployError(f"{path} is not a valid profile: {field_problems(error)}. Correct those fields.") from error
     except (ValueError, RecursionError) as error:
         raise DeployError(f"{path} is not UTF-8 TOML: {first_line(error)}. Correct the file.") from error

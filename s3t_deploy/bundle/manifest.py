@@ -11,7 +11,6 @@ from s3t_deploy.skeletons.recipe import Recipe
 FORMAT = "s3t-bundle"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-DEFAULT_BUNDLE = "s3t-bundle"
 
 
 class Record(BaseModel):

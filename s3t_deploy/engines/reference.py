@@ -64,7 +64,7 @@ def _spike(neuron: Neuron, current: Array) -> Array:
 
 
 def _total(sources: tuple[str, ...], signals: Signals) -> Array:
-    return np.sum([signals[source] for source in sources], axis=0, dtype=np.float64)
+    return np.add.reduce([signals[source] for source in sources], dtype=np.float64)
 
 
 def _population(node: Population, signals: Signals, graph: Graph) -> Array:

@@ -73,7 +73,11 @@ def load_checkpoint(path: Path, config: Path | None = None) -> Checkpoint:
 
 
 def _settings(
-    weights: dict[str, Tensor], revision: Revision, model_args: dict[str, Any], path: Path, config: Path | None
+    weights: dict[str, Tensor],
+    revision: Revision,
+    model_args: dict[str, Any],
+    path: Path,
+    config: Path | None,
 ) -> Settings:
     stated = _in_current_terms(model_args, revision, config)
     found = settings_in_weights(weights, revision)

@@ -16,7 +16,7 @@ class _Loader(yaml.SafeLoader):
     """Also reads the tuples that `yaml.dump` writes for a training script's arguments."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_sequence(node))  # type: ignore[arg-type]
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
 
 
 def read_config(path: Path) -> Config:

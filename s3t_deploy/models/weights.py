@@ -75,8 +75,7 @@ def _load(path: Path) -> object:
     except Exception as error:  # torch raises nearly any type on bytes that it did not write
         if "TorchScript" in first_line(error):
             raise DeployError(
-                f"{path} is a TorchScript archive. Save the weights alone: "
-                "torch.save(model.state_dict(), 'model.pt')"
+                f"{path} is a TorchScript archive. Save the weights alone: torch.save(model.state_dict(), 'model.pt')"
             ) from error
         raise _unreadable(path) from error
 

@@ -80,7 +80,9 @@ def _driven_by_spikes(population: Population, graph: Graph, profile: Profile, bi
         threshold, scale = _choose_threshold(population, largest)
         groups = (replace(s, weight=round_weights(s, scale, profile)) for s in population.synapses)
         fixed = replace(
-            population, synapses=tuple(groups), neuron=_fixed_lif(population.neuron, threshold, scale, profile)
+            population,
+            synapses=tuple(groups),
+            neuron=_fixed_lif(population.neuron, threshold, scale, profile),
         )
         if _worst_sum(fixed, graph) <= signed_limit(profile.arithmetic.accumulator_bits.value):
             _warn_if_coarse(population, scale, threshold, cause, profile)

@@ -65,9 +65,9 @@ def preprocess(clip: Array, recipe: Recipe) -> Array:
     return frames
 
 
-def origin(clip: Array) -> Array:
-    """Joint 0 of person 0 in that person's first frame; zero if they never appear."""
-    return clip[present(clip)[:, 0].argmax(), 0, 0]
+def origin(clip: Array, joint: int = 0) -> Array:
+    """A joint of person 0 in that person's first frame; zero if they never appear."""
+    return clip[present(clip)[:, 0].argmax(), 0, joint]
 
 
 def centre(frames: Array, point: Array) -> Array:
@@ -97,3 +97,8 @@ def _stretch(clip: Array, recipe: Recipe) -> Array:
     after = np.minimum(before + 1, len(kept) - 1)
     share = (position - before).astype(np.float32)[:, None, None, None]
     return (1 - share) * kept[before] + share * kept[after]
+
+
+def centre_as_ntu(clip: Array) -> Array:
+    """Centre as the NTU training files are: on joint 1 of person 0 in that person's first frame."""
+    return centre(clip, origin(clip, joint=1))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from s3t_deploy.bundle.manifest import DEFAULT_BUNDLE, Origin
+from s3t_deploy.bundle import DEFAULT_BUNDLE
+from s3t_deploy.bundle.manifest import Origin
 from s3t_deploy.bundle.reader import load_bundle
 from s3t_deploy.bundle.writer import require_replaceable, write_bundle
 from s3t_deploy.converters.from_torch import lower

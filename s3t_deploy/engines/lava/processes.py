@@ -21,7 +21,9 @@ class Machine(Protocol):
 class Stepped(lava.AbstractProcess):
     """In each step, sends a machine's outputs and then hands it the inputs. Ports are flat."""
 
-    def __init__(self, name: str, machine: Callable[[], Machine], inputs: Sequence[int], outputs: Sequence[int]):
+    def __init__(
+        self, name: str, machine: Callable[[], Machine], inputs: Sequence[int], outputs: Sequence[int]
+    ) -> None:
         super().__init__(name=name, machine=machine)
         self.port_names = [f"in_{i}" for i in range(len(inputs))], [f"out_{i}" for i in range(len(outputs))]
         for port, size in zip(self.port_names[0], inputs, strict=True):

@@ -112,7 +112,9 @@ class Supervisor:
         self.log.seek(0)
         said = self.log.read().decode(errors="replace").strip().splitlines()[-1:]
         self.close()
-        return DeployError(f"Lava failed: {': '.join(['its worker ' + how_it_ended(self.worker.returncode), *said])}. {_REMEDY}")
+        return DeployError(
+            f"Lava failed: {': '.join(['its worker ' + how_it_ended(self.worker.returncode), *said])}. {_REMEDY}"
+        )
 
     def close(self) -> None:
         """Let the worker reap its children, then kill whatever is left of its group."""

@@ -51,12 +51,15 @@ class Worker:
 
     def _start(self, network: Network) -> None:
         lava.use_anonymous_memory()
-        for port in [*network.outputs.values(), *(port for ports in network.inputs.values() for port in ports)]:
+        for port in [
+            *network.outputs.values(),
+            *(port for ports in network.inputs.values() for port in ports),
+        ]:
             port.flag_external_pipe(_CHANNEL_SLOTS)
         config = lava.Loihi2SimCfg(select_tag="fixed_pt")
         models = {process: _model(process, config) for process in network.processes}
         config.exception_proc_model_map = models
-        runtimes = []
+        runtimes: list[Any] = []
         for process in network.processes:  # stages that only the host joins get a runtime each
             if process.runtime is None:
                 process.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})

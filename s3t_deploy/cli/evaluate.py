@@ -1,0 +1,106 @@
+"""`s3t-deploy evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import s3t_deploy
+from s3t_deploy.cli import options
+from s3t_deploy.cli.contract import Output, command
+from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.engines.backends import BACKENDS
+from s3t_deploy.files import require_writable
+
+if TYPE_CHECKING:
+    from s3t_deploy.workflows.evaluation import Evaluation
+
+_MOST_CLASSES_SHOWN = 12
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise click.BadParameter("give numbers with commas between them, such as 0.6,0.6,0.4,0.4") from None
+
+
+@click.command()
+@click.argument("models", nargs=-1, type=options.PATH, metavar="[BUNDLE or CHECKPOINT]...")
+@click.option("--data", type=options.PATH, required=True, help="A folder of clips, or a file of many.")
+@click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True, help="For bundles.")
+@click.option("--threads", type=click.IntRange(1, 1024), help="[default: one a core]")
+@click.option("--weights", callback=_numbers, metavar="W,W,...", help="Each model's weight in the fused score.")
+@click.option("--scores", type=options.PATH, metavar="OUT.npz", help="Save scores, labels and names.")
+@click.option(
+    "--confusion",
+    type=options.PATH,
+    metavar="OUT.png",
+    help="Draw the confusion matrix (.png, .svg or .pdf).",
+)
+@click.option("--float32", is_flag=True, help="Run checkpoints in float32, not float64.")
+@options.config
+@options.layout
+@options.split
+@options.stall_timeout
+@options.force
+@command
+def evaluate(
+    models: tuple[Path, ...], scores: Path | None, confusion: Path | None, force: bool, **arguments: Any
+) -> Output:
+    """Measure accuracy on a data set. Several models are fused, as in the paper's ensemble."""
+    from s3t_deploy.reports.scores import save_arrays
+
+    if scores:
+        require_writable(scores, force)
+    if confusion:
+        from s3t_deploy.reports import pictures
+
+        pictures.require_picture(confusion, force)
+    with progress_bar("clips") as progress:
+        result = s3t_deploy.evaluate(models or options.DEFAULT_BUNDLE, progress=progress, **arguments)
+    if scores:
+        save_arrays(scores, {"scores": result.scores, "labels": result.labels, "names": result.names})
+    if confusion:
+        pictures.save(pictures.confusion_matrix(result.confusion, result.class_names, _basis(result)), confusion)
+    keys = (
+        "backend",
+        "clips",
+        "top1",
+        "top5",
+        "seconds",
+        "class_names",
+        "class_accuracy",
+        "confusion",
+        "skipped",
+    )
+    return Output({key: getattr(result, key) for key in keys} | {"basis": _basis(result)}, _describe(result))
+
+
+def _basis(result: "Evaluation") -> str:
+    return f"simulated on {result.backend}"
+
+
+def _describe(result: "Evaluation") -> list[str]:
+    skipped = f", {len(result.skipped):,} skipped" if result.skipped else ""
+    summary = f"{result.clips:,} clips{skipped}, {_basis(result)}; inference took {result.seconds:.2f} s on this CPU"
+    if result.top1 is None:
+        return [summary]
+    names, confusion = result.class_names, result.confusion
+    present = [(accuracy, index) for index, accuracy in enumerate(result.class_accuracy) if accuracy is not None]
+    lines = [f"Top-1 {result.top1:.1%}, top-5 {result.top5:.1%}", summary, ""]
+    if len(names) <= _MOST_CLASSES_SHOWN:
+        rows = [(i, names[i], f"{accuracy:.1%}", *(count or "." for count in confusion[i])) for accuracy, i in present]
+        header = ["", "true class", "accuracy", *map(str, range(len(names)))]
+        return [
+            *lines,
+            "Accuracy by class, and clips by predicted class",
+            *table(header, rows, "><>" + ">" * len(names)),
+        ]
+    rows = []
+    for accuracy, i in sorted(present)[:_MOST_CLASSES_SHOWN]:
+        others = confusion[i].copy()
+        others[i] = 0
+        rows.append((i, names[i], f"{accuracy:.1%}", names[others.argmax()] if others.any() else ""))
+    title = "The weakest classes (--json has all, with the confusion matrix)"
+    return [*lines, title, *table(["", "true class", "accuracy", "most often taken for"], rows, "><><")]

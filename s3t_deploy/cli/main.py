@@ -1,0 +1,13 @@
+"""The `s3t-deploy` command. Each subcommand imports what it needs only when it runs."""
+
+import click
+
+from s3t_deploy.cli.evaluate import evaluate
+from s3t_deploy.cli.export import export
+from s3t_deploy.cli.simulate import simulate
+
+
+@click.group(commands=[export, simulate, evaluate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="s3t-deploy")
+def main() -> None:
+    """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""

@@ -1,0 +1,61 @@
+"""Writing to the terminal. Whatever came from a user's file is shown as text, never as markup or codes."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+
+def printable(text: object) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def say(*lines: object) -> None:
+    click.echo("\n".join(map(printable, lines)))
+
+
+def complain(kind: str, message: object) -> None:
+    click.echo(f"{kind}: {printable(message)}", err=True)
+
+
+def say_json(document: dict[str, Any]) -> None:
+    click.echo(json.dumps(document, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> list[str]:
+    """Lines of padded columns. `align` has a < or > for each."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in ([header, *rows] if header else rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+
+
+def bar(share: float, width: int = 20) -> str:
+    return "#" * round(share * width)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, which yields the function that moves it to (done, total)."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
+    progress = Progress(*columns, console=Console(file=sys.stderr), redirect_stdout=False)
+
+    def move(done: int, total: int) -> None:
+        if not progress.tasks:  # not before, so that a refusal stands alone
+            progress.start()
+            progress.add_task(label, total=total)
+        progress.update(progress.task_ids[0], completed=done)
+
+    try:
+        yield move
+    finally:
+        if progress.tasks:
+            progress.stop()

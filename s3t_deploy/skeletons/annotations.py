@@ -1,0 +1,127 @@
+"""Clips in Python containers: NW-UCLA's JSON, pyskl's pickles and the dicts of NTU's txt2npy."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from s3t_deploy.errors import DeployError, first_line, listing
+from s3t_deploy.files import require_file
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.skeletons.clips import (
+    MAX_TEXT_BYTES,
+    Clip,
+    Entry,
+    ReadOptions,
+    Source,
+    label_in_name,
+    whole_label,
+)
+from s3t_deploy.skeletons.layouts import arrange, infer_layout, spelled
+from s3t_deploy.skeletons.pickles import load_pickle, plain
+
+_TEST_SPLITS = ("test", "val", "xsub_val", "xview_val", "xset_val")
+
+
+def numbers(values: Any, name: str) -> Array:
+    """Nested lists as an array; null is NaN."""
+    try:
+        return np.array(values, dtype=np.float64)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DeployError(
+            f"{name} has frames of different sizes, or something that is no number. "
+            "Give x, y and z for every joint of every frame."
+        ) from error
+
+
+def clip_from_array(array: Array, name: str, options: ReadOptions, label: int | None = None) -> tuple[Clip, str]:
+    """(the clip, the layout that it was read in)."""
+    layout = infer_layout(array.shape, name, options)
+    if layout.startswith("N"):
+        raise DeployError(f"{name} holds many clips, as {spelled(layout)}. Save them as .npy or .npz.")
+    frames, notes = arrange(array, layout, name, options.joints)
+    return Clip(name, frames, label, notes), layout
+
+
+def read_json(path: Path, options: ReadOptions) -> Source:
+    require_file(path, "JSON clip", MAX_TEXT_BYTES)
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DeployError(f"{path} is not valid JSON: {first_line(error)}. Save or copy it again.") from error
+    if isinstance(document, list):
+        document = {"skeletons": document}
+    if not isinstance(document, dict) or not isinstance(document.get("skeletons"), list):
+        raise DeployError(f'{path} has no "skeletons" list. NW-UCLA JSON holds frames of joints under that key.')
+    label = None if document.get("label") is None else whole_label(document["label"], str(path)) - 1
+    clip, layout = clip_from_array(numbers(document["skeletons"], str(path)), str(path), options, label)
+    return Source.single(f"NW-UCLA JSON, {spelled(layout)}", clip)
+
+
+def read_pickle(path: Path, options: ReadOptions, offset: int = 0) -> Source:
+    content = load_pickle(path, offset)
+    if isinstance(content, np.ndarray):
+        clip, layout = clip_from_array(content, str(path), options, label_in_name(path.name))
+        return Source.single(f"pickled array, {spelled(layout)}", clip)
+    if isinstance(content, dict) and "skel_body0" in content:
+        return Source.single("NTU txt2npy dict", _txt2npy(content, path, options))
+    if isinstance(content, dict) and "annotations" not in content:
+        content = [content]
+    annotations = plain(content["annotations"]) if isinstance(content, dict) else content
+    if not isinstance(annotations, list) or not all(isinstance(item, dict) for item in annotations):
+        annotations = []
+    if not any("keypoint" in item for item in annotations):
+        raise DeployError(
+            f"{path} holds no skeletons: no annotation has a `keypoint`, and there is no `skel_body0`. "
+            "Give a pyskl pickle with 3-D keypoints, such as ntu60_3danno.pkl."
+        )
+    split, members = _split(content.get("split") if isinstance(content, dict) else None, path, options)
+    named = [(_identifier(item.get("frame_dir", index)), item) for index, item in enumerate(annotations)]
+    entries = [
+        Entry(name, partial(_annotation, item, f"{path}[{name}]", options))
+        for name, item in named
+        if members is None or name in members
+    ]
+    return Source("pyskl pickle" + (f", split {split}" if split else ""), len(entries), entries)
+
+
+def _identifier(value: object) -> str:
+    return str(value) if isinstance(value, str | int) else "?"
+
+
+def _split(splits: Any, path: Path, options: ReadOptions) -> tuple[str | None, set[str] | None]:
+    if not isinstance(splits, dict) or not splits or options.split == "all":
+        return None, None
+    names = [name for name in splits if isinstance(name, str)]
+    chosen = [options.split] if options.split else [name for name in names if name in _TEST_SPLITS] or names
+    if options.split == "train" and "train" not in names:
+        chosen = [name for name in names if name.endswith("_train")]
+    if len(chosen) != 1 or chosen[0] not in names:
+        raise DeployError(f"{path} has the splits {listing(names, 8)}. Choose one with --split, or --split all.")
+    members = plain(splits[chosen[0]])
+    members = members.ravel().tolist() if isinstance(members, np.ndarray) else members
+    return chosen[0], {_identifier(member) for member in members} if isinstance(members, list | tuple) else set()
+
+
+def _annotation(item: dict[str, Any], name: str, options: ReadOptions) -> Clip:
+    keypoint = plain(item.get("keypoint"))
+    if not isinstance(keypoint, np.ndarray):
+        raise DeployError(f"{name} has no `keypoint` array. Leave that clip out, or extract its poses.")
+    if keypoint.ndim == 4 and keypoint.shape[2:] == (options.joints, 3) and keypoint.size:
+        options = ReadOptions(options.joints, options.persons, "MTVC")
+    label = plain(item.get("label"))
+    if label is not None:
+        label = whole_label(label if isinstance(label, int | float | str | np.ndarray) else type(label), name)
+    return clip_from_array(keypoint, name, options, label)[0]
+
+
+def _txt2npy(content: dict[str, Any], path: Path, options: ReadOptions) -> Clip:
+    bodies = [plain(content[key]) for index in range(4) if (key := f"skel_body{index}") in content]
+    if not all(isinstance(body, np.ndarray) and body.ndim == 3 and body.shape == bodies[0].shape for body in bodies):
+        raise DeployError(f"{path} has skel_body entries that are not (T,25,3) arrays. Run txt2npy.py again.")
+    infer_layout(bodies[0].shape, str(path), ReadOptions(options.joints, options.persons))
+    stated = ReadOptions(options.joints, options.persons, "MTVC")
+    label = label_in_name(f"{path.name} {_identifier(content.get('file_name'))}")
+    return clip_from_array(np.stack(bodies), str(path), stated, label)[0]

@@ -1,0 +1,82 @@
+"""From a clip as recorded to the model's input: mending gaps, matching persons, checking the range."""
+
+import numpy as np
+
+from s3t_deploy.errors import DeployError
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.skeletons.clips import Notes
+from s3t_deploy.skeletons.recipe import Recipe, centre_as_ntu, origin, preprocess, present, valid_length
+
+_MOST_MISSING = 0.5
+_LARGEST_COORDINATE = 1e12  # beyond this, trackers mean "unknown", and differences would overflow
+_FAR = 25.0  # times the training size; NW-UCLA's own clips reach 5
+_CAMERA_DISTANCE = 1.2  # metres; NTU's subjects stand further away than this
+
+
+def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple[Array, Notes]:
+    """(the model's input, what the user should know). A clip with nothing usable is refused."""
+    frames, notes = mend(frames, name)
+    frames = frames[: valid_length(frames)]
+    frames, extra = match_persons(frames, recipe)
+    if extra:
+        notes["persons"] = f"has more persons than the model's {recipe.persons}; {extra} were left out."
+    if not present(frames).any():
+        raise DeployError(f"{name} is empty: no frame has a person in it. It gets no class; check the recording.")
+    if empty := int((~present(frames).any(axis=1)).sum()):
+        notes["empty"] = f"has {empty:,} empty frames among its {len(frames):,}, which stay zero as in training."
+    if (recipe.revision, recipe.joints) == ("first", 25) and np.linalg.norm(origin(frames, 1)) > _CAMERA_DISTANCE:
+        notes["camera"] = "is in camera coordinates, and was centred on the spine as NTU's training files are."
+        frames = centre_as_ntu(frames)
+    prepared = preprocess(frames, recipe)
+    return prepared, notes | range_notes(prepared, recipe, input_rms)
+
+
+def mend(frames: Array, name: str) -> tuple[Array, Notes]:
+    """Interpolate missing values over time. A person with no known value in a frame is absent from it."""
+    missing = ~(np.abs(frames) < _LARGEST_COORDINATE)
+    if not missing.any():
+        return frames, {}
+    mended = np.where(missing, np.float32(0), frames)
+    seen = present(mended)
+    gaps = missing & seen[..., None, None]
+    if not seen.any() or gaps.sum() > _MOST_MISSING * seen.sum() * frames[0, 0].size:
+        raise DeployError(f"{name} is mostly NaN or infinite, so it gets no class. Check the recording.")
+    for person, joint, axis in np.argwhere(gaps.any(axis=0)):
+        wanted = np.flatnonzero(gaps[:, person, joint, axis])
+        known = np.flatnonzero(seen[:, person] & ~missing[:, person, joint, axis])
+        if len(known):
+            mended[wanted, person, joint, axis] = np.interp(wanted, known, frames[known, person, joint, axis])
+        else:  # never tracked: the middle of the body is the least wrong place
+            others = np.ma.masked_array(frames[wanted, person, :, axis], missing[wanted, person, :, axis])
+            mended[wanted, person, joint, axis] = others.mean(axis=1).filled(0)
+    # Frames of NaN after the last person, and persons who never appear, are padding.
+    count = int(missing[: valid_length(mended), seen.any(axis=0)].sum())
+    note = f"has {count:,} NaN or infinite values; those of a visible person were filled in from other frames."
+    return mended, {"nan": note} if count else {}
+
+
+def match_persons(frames: Array, recipe: Recipe) -> tuple[Array, int]:
+    """(frames with the model's number of persons, the number of persons left out)."""
+    seen = np.asarray(present(frames).any(axis=0))
+    extra = max(int(seen.sum()) - recipe.persons, 0)
+    if seen[recipe.persons :].any():
+        frames, seen = frames[:, seen], seen[seen]
+    if recipe.persons == 2 and not seen[1:2].any():
+        second = frames[:, :1] if recipe.absent_person == "copy" else np.zeros_like(frames[:, :1])
+        return np.concatenate([frames[:, :1], second], axis=1), extra
+    return frames[:, : recipe.persons], extra
+
+
+def range_notes(prepared: Array, recipe: Recipe, input_rms: float) -> Notes:
+    """Compare the size of the model's input with what its batch norm saw in training."""
+    if not (values := prepared[prepared != 0].astype(np.float64)).size or not input_rms:
+        return {}
+    ratio = float(np.sqrt(np.mean(values**2))) / input_rms
+    if ratio > _FAR:
+        unit, factor = ("millimetres", "1,000") if ratio > 300 else ("centimetres or pixels", "100")
+        cause = f"It is probably in {unit}, and the model expects metres: divide by {factor}."
+        return {"range": f"is far outside the training range: {ratio:,.0f} times as large. {cause}"}
+    if ratio < 1 / _FAR and not recipe.vel:  # a still person has next to no motion
+        cause = "It was probably scaled down or converted twice; the model expects metres."
+        return {"range": f"is far outside the training range: {1 / ratio:,.0f} times as small. {cause}"}
+    return {}

@@ -1,0 +1,124 @@
+"""Accuracy of a bundle, a checkpoint or an ensemble on a data set."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from s3t_deploy.bundle import DEFAULT_BUNDLE
+from s3t_deploy.bundle.reader import Bundle
+from s3t_deploy.engines.backends import STALL_SECONDS, resolve
+from s3t_deploy.errors import DeployError, warn
+from s3t_deploy.files import PathLike
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.workflows.inputs import DataSet, Progress
+from s3t_deploy.workflows.scoring import Scorer, available_threads
+
+NO_LABEL = -1
+_CLIPS_A_ROUND = 64  # read and preprocessed at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    backend: str
+    class_names: list[str]
+    names: list[str]  # of the clips that ran, in file-name or row order
+    scores: Array  # (clips, classes): final logits; for an ensemble, their weighted sum
+    labels: Array  # (clips,), -1 where the data has none
+    seconds: float  # inference alone
+    skipped: dict[str, str]  # why each other clip could not be used
+
+    @property
+    def clips(self) -> int:
+        return len(self.scores)
+
+    @property
+    def top1(self) -> float | None:
+        """The share of labelled clips that are right; None if there are none."""
+        return self._top(1)
+
+    @property
+    def top5(self) -> float | None:
+        return self._top(5)
+
+    @property
+    def confusion(self) -> Array:
+        """Counts of clips, with a row for each true class and a column for each predicted one."""
+        counts = np.zeros((len(self.class_names),) * 2, np.int64)
+        labelled = self.labels != NO_LABEL
+        np.add.at(counts, (self.labels[labelled], self.scores[labelled].argmax(axis=1)), 1)
+        return counts
+
+    @property
+    def class_accuracy(self) -> list[float | None]:
+        return [int(row[index]) / int(row.sum()) if row.any() else None for index, row in enumerate(self.confusion)]
+
+    def _top(self, ranks: int) -> float | None:
+        labelled = self.labels != NO_LABEL
+        best = np.argsort(-self.scores[labelled], axis=1, kind="stable")[:, :ranks]
+        return float((best == self.labels[labelled, None]).any(axis=1).mean()) if labelled.any() else None
+
+
+def evaluate(
+    models: PathLike | Sequence[PathLike] = DEFAULT_BUNDLE,
+    *,
+    data: PathLike,
+    backend: str = "native",
+    threads: int | None = None,
+    weights: Sequence[float] | None = None,
+    config: PathLike | None = None,
+    float32: bool = False,
+    layout: str | None = None,
+    split: str | None = None,
+    stall_timeout: float = STALL_SECONDS,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Score every clip of `data`, a file or a folder. Several models are fused by a weighted sum of logits.
+
+    A bundle runs on `backend`. A checkpoint runs in PyTorch, in float64 unless `float32` is set.
+    `progress` is called with (clips done, clips in all).
+    """
+    scorers = [Scorer(path, config) for path in ([models] if isinstance(models, str | os.PathLike) else models)]
+    shares = _shares(scorers, weights)
+    class_names = scorers[0].class_names
+    clips = DataSet(data, scorers, layout, split, len(class_names))
+    if any(isinstance(scorer.model, Bundle) for scorer in scorers):
+        backend = resolve(backend)
+    elif backend != "native":
+        warn(f"A checkpoint runs in PyTorch, so --backend {backend} has no effect. Export it to use that backend.")
+    names, labels, scores, seconds = [], [], [], 0.0
+    with ExitStack() as stack:
+        for scorer in scorers:
+            scorer.start(stack, backend, threads or available_threads(), float32, stall_timeout)
+        for batch in clips.batches(_CLIPS_A_ROUND, progress):
+            inputs = [np.stack(each) for each in zip(*(sample.inputs for sample in batch), strict=True)]
+            started = time.perf_counter()
+            logits = [scorer.logits(each) for scorer, each in zip(scorers, inputs, strict=True)]
+            seconds += time.perf_counter() - started
+            scores.append(sum(share * each for share, each in zip(shares, logits, strict=True)))
+            names += [sample.name for sample in batch]
+            labels += [NO_LABEL if sample.label is None else sample.label for sample in batch]
+    if unlabelled := labels.count(NO_LABEL):
+        warn(f"{unlabelled:,} of {len(labels):,} clips have no label, and count in no accuracy.")
+    ran = ", ".join(dict.fromkeys(scorer.backend for scorer in scorers))
+    return Evaluation(ran, class_names, names, np.concatenate(scores), np.array(labels), seconds, clips.skipped)
+
+
+def _shares(scorers: list[Scorer], weights: Sequence[float] | None) -> Sequence[float]:
+    if not scorers:
+        raise DeployError("There is no model to evaluate. Give a bundle or a checkpoint.")
+    for scorer in scorers[1:]:
+        kinds = [f"{len(each.class_names)} classes of {each.recipe.joints} joints" for each in (scorers[0], scorer)]
+        if kinds[0] != kinds[1]:
+            raise DeployError(
+                f"{scorers[0].path} has {kinds[0]} and {scorer.path} has {kinds[1]}. Fuse models of one data set."
+            )
+    if weights is None:
+        return [1.0] * len(scorers)
+    if len(weights) != len(scorers) or not all(0 <= weight < math.inf for weight in weights) or not any(weights):
+        raise DeployError(f"Give --weights one number for each of the {len(scorers)} models: none negative, not all 0.")
+    return weights

@@ -1,0 +1,83 @@
+"""One clip through a bundle."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from s3t_deploy.bundle import DEFAULT_BUNDLE
+from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.engines.backends import STALL_SECONDS, open_engine, resolve
+from s3t_deploy.errors import warn
+from s3t_deploy.files import PathLike
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.graph import READOUT_LAYER
+from s3t_deploy.skeletons.annotations import clip_from_array
+from s3t_deploy.skeletons.recipe import valid_length
+from s3t_deploy.skeletons.sources import read_clip
+from s3t_deploy.workflows.inputs import prepare_one, read_options
+
+LONGEST_ACTION_FRAMES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    backend: str
+    class_names: list[str]
+    prefix_logits: Array  # (frames, classes): the running sums, on the PyTorch model's scale
+    spike_trains: dict[str, Array]  # for each LIF layer, bool (frames, persons, channels, joints)
+    label: int | None  # if the file states one
+
+    @property
+    def logits(self) -> Array:
+        return self.prefix_logits[-1]
+
+    @property
+    def prediction(self) -> int:
+        return int(self.logits.argmax())
+
+    @property
+    def spikes(self) -> dict[str, int]:
+        return {name: int(np.count_nonzero(train)) for name, train in self.spike_trains.items()}
+
+    @property
+    def firing_rates(self) -> dict[str, float]:
+        return {name: count / self.spike_trains[name].size for name, count in self.spikes.items()}
+
+
+def simulate(
+    bundle: PathLike = DEFAULT_BUNDLE,
+    *,
+    stream: PathLike | Array,
+    backend: str = "auto",
+    layout: str | None = None,
+    split: str | None = None,
+    clip: str | int | None = None,
+    stall_timeout: float = STALL_SECONDS,
+) -> Simulation:
+    """Run one clip, from a file or an array, resampled to the model's window as in training.
+
+    `layout` names an array's axes where its shape is ambiguous. `split` and `clip` choose within a file
+    of many clips. Lava is given up on when a step takes longer than `stall_timeout` seconds.
+    """
+    loaded = load_bundle(bundle)
+    manifest = loaded.manifest
+    options = read_options(manifest, layout, split)
+    if isinstance(stream, np.ndarray):
+        recorded = clip_from_array(stream, "The array", options)[0]
+    else:
+        recorded = read_clip(Path(stream), options, clip)
+    frames = prepare_one(recorded, manifest)
+    if (length := valid_length(np.nan_to_num(recorded.frames))) > LONGEST_ACTION_FRAMES:
+        warn(
+            f"{recorded.name} has {length:,} frames, and was read as one action in {manifest.recipe.window} steps. "
+            "For a timeline of actions, pass --window."
+        )
+    backend = resolve(backend)
+    with open_engine(loaded, backend, stall_timeout) as engine:
+        run = engine.run(frames[None], record=True)
+    prefix_logits = run.prefix_logits[:, 0]
+    trains = {name: run.signals[name].swapaxes(2, 3).astype(bool) for name in loaded.graph.layers}
+    if manifest.origin.settings.get("readout") == "spike_count":
+        trains[READOUT_LAYER] = np.diff(prefix_logits, axis=0, prepend=0)[:, None, :, None].astype(bool)
+    return Simulation(backend, manifest.class_names, prefix_logits, trains, recorded.label)

@@ -1,0 +1,71 @@
+import functools
+import os
+import tarfile
+import warnings
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import s3t_deploy
+from s3t_deploy.engines.lava.install import why_unavailable
+from tests.helpers import EXAMPLE, SHARED
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "checkpoints").is_dir():
+        pytest.skip("the reference checkpoints and data are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def lava():
+    if reason := why_unavailable():
+        pytest.skip(reason)
+
+
+@pytest.fixture
+def backend(request):
+    """Parametrise indirectly; skips Lava's backends where it is missing."""
+    if request.param.startswith("lava"):
+        request.getfixturevalue("lava")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def ucla(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    with tarfile.open(shared / "data/nw-ucla.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "nw-ucla"
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """exported(checkpoint folder, **options) is a bundle, made once. Do not change it."""
+
+    @functools.cache
+    def export(folder, **options):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", s3t_deploy.DeployWarning)
+            return s3t_deploy.export(folder / "best_model.pth", out=tmp_path_factory.mktemp("b"), **options).bundle
+
+    return export
+
+
+@pytest.fixture(scope="session")
+def example(exported):
+    return exported(EXAMPLE)

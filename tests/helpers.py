@@ -1,0 +1,110 @@
+"""Small seeded models, clips and comparisons that the tests share."""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+from click.testing import CliRunner
+from numpy.testing import assert_array_equal
+
+from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.cli.main import main
+from s3t_deploy.engines.backends import open_engine
+from s3t_deploy.models.s3t_former import S3TFormer
+from s3t_deploy.models.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+EXAMPLE = ROOT / "examples/ucla-small"
+COMMAND = [sys.executable, "-m", "s3t_deploy"]
+VARIANTS = [
+    f"variants/{name}"
+    for name in (
+        "plain",
+        "bone-motion-leak",
+        "identity-no-engine",
+        "learned-fixed-decay",
+        "no-mase-no-atg",
+        "physical-spike-count",
+        "first-plain",
+        "first-bone-motion",
+        "first-no-topology-no-atg",
+    )
+]
+sitting_down = runpy.run_path(str(ROOT / "examples/make_clip.py"))["sitting_down"]
+
+
+def random_clips(count, window, persons, joints, seed=0):
+    return np.random.default_rng(seed).normal(0, 0.3, (count, window, persons, joints, 3)).astype(np.float32)
+
+
+def firing_model(seed=0, **settings):
+    """Random weights, with batch norms fitted to random clips so that every layer fires."""
+    defaults = {"num_nodes": 20, "num_person": 1, "num_classes": 5, "embed_dim": 12, "depth": 1, "num_heads": 3}
+    torch.manual_seed(seed)
+    model = S3TFormer(Settings(**defaults | {"mlp_ratio": 2} | settings))
+    for name, parameter in model.named_parameters():
+        if name.endswith(("logit", "learned_topology")):
+            torch.nn.init.normal_(parameter, std=2)
+        if name.endswith(("proj_k.1.bias", "proj_v.1.bias")):
+            torch.nn.init.constant_(parameter, 0.6)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm1d):
+            module.momentum = 1.0
+    clips = random_clips(4, 8, model.settings.num_person, model.settings.num_nodes)
+    with torch.no_grad():
+        model(torch.tensor(clips).permute(0, 4, 1, 3, 2))
+    return model.eval()
+
+
+def save_checkpoint(folder, model, window=6):
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.save({"model_state_dict": model.state_dict()}, folder / "best_model.pth")
+    config = {
+        "model_args": model.settings.model_dump(exclude={"revision"}),
+        "test_feeder_args": {"window_size": window},
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    return folder
+
+
+def traced_clips(folder):
+    return np.load(folder / "expected.npz")["traced_input"].transpose(0, 2, 4, 3, 1)
+
+
+def run_bundle(path, backend, clips):
+    with open_engine(load_bundle(path), backend) as engine:
+        return engine.run(clips, record=True)
+
+
+def assert_same_run(run, expected):
+    """Every signal is equal, on a network in which everything fires and nothing always does."""
+    assert run.signals.keys() == expected.signals.keys()
+    for name, signal in expected.signals.items():
+        assert signal.any(), f"{name} is silent"
+        assert signal.min() < signal.max(), f"{name} is constant"
+        assert_array_equal(run.signals[name], signal, err_msg=name)
+    assert_array_equal(run.prefix_logits, expected.prefix_logits)
+
+
+def cli(*arguments, stdin=None):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], input=stdin, catch_exceptions=False)
+
+
+def cli_json(*arguments, stdin=None):
+    result = cli(*arguments, "--json", stdin=stdin)
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments):
+    """The short message with which a command refuses its input."""
+    result = cli(*arguments)
+    assert (result.exit_code, result.stdout) == (1, ""), result.output
+    message = result.stderr[result.stderr.index("error: ") :]
+    assert len(message) < 900
+    return message

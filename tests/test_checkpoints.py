@@ -1,0 +1,168 @@
+"""Checkpoints and configs as users have them."""
+
+import os
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from s3t_deploy import DeployWarning
+from s3t_deploy.models.checkpoint import load_checkpoint
+from tests.helpers import EXAMPLE, VARIANTS, cli_json, firing_model, refusal
+
+WEIGHTS = torch.load(EXAMPLE / "best_model.pth", weights_only=True)["model_state_dict"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    shutil.copy(EXAMPLE / "config.yaml", tmp_path)
+    return shutil.copy(EXAMPLE / "best_model.pth", tmp_path / "model.pt")
+
+
+def refused(path, *options):
+    message = refusal("export", path, "--out", path.parent / "out", *options)
+    assert not (path.parent / "out").exists()
+    return message
+
+
+def set_config(path, section, **values):
+    config = yaml.safe_load((EXAMPLE / "config.yaml").read_text())
+    config[section] |= values
+    path.with_name("config.yaml").write_text(yaml.safe_dump(config))
+
+
+def stage_files(bundle):
+    return {file.name: file.read_bytes() for file in bundle.glob("*/*")}
+
+
+def save_as_from_gpu(saved, path):
+    torch.save(saved, path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            on_gpu = data.replace(b"X\x03\0\0\0cpu", b"X\x06\0\0\0cuda:0") if name.endswith(".pkl") else data
+            assert on_gpu != data or not name.endswith(".pkl")
+            archive.writestr(name, on_gpu)
+
+
+def prefixed(prefix):
+    return {prefix + key: value for key, value in WEIGHTS.items()}
+
+
+OPTIMISER = {"state": {0: {"exp_avg": torch.ones(3)}}, "param_groups": [{"lr": 0.1}]}
+SAVERS = {
+    "bare": lambda path: torch.save(WEIGHTS, path),
+    "DataParallel": lambda path: torch.save(prefixed("module."), path),
+    "compiled DataParallel": lambda path: torch.save({"model": prefixed("_orig_mod.module.")}, path),
+    "nested": lambda path: torch.save({"epoch": 3, "run": {"net": WEIGHTS}}, path),
+    "latest": lambda path: torch.save(
+        {"model_state_dict": WEIGHTS, "optimizer_state_dict": OPTIMISER, "best_acc": np.float64(0.8)}, path
+    ),
+    "legacy format": lambda path: torch.save(WEIGHTS, path, _use_new_zipfile_serialization=False),
+    "GPU": lambda path: save_as_from_gpu(WEIGHTS, path),
+}
+
+
+@pytest.mark.parametrize("way", SAVERS)
+def test_every_wrapping_gives_the_same_bundle(path, example, way):
+    SAVERS[way](path)
+    assert cli_json("export", path, "--out", path.parent / "out")["warnings"] == []
+    assert stage_files(path.parent / "out") == stage_files(example)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_is_widened(path, dtype):
+    half = {key: value.to(dtype) if value.is_floating_point() else value for key, value in WEIGHTS.items()}
+    torch.save(half, path)
+    torch.save({key: value.float() for key, value in half.items()}, path.with_name("wide.pt"))
+    assert load_checkpoint(path).fingerprint() == load_checkpoint(path.with_name("wide.pt")).fingerprint()
+
+
+def test_a_lone_checkpoint_exports_with_a_list_of_assumptions(path, example):
+    path.with_name("config.yaml").unlink()
+    (warning,) = cli_json("export", path, "--target", "loihi2", "--out", path.parent / "out")["warnings"]
+    for assumed in ("v_threshold 0.5", "leak 0.5", "topology_gamma 0.5", "window_size 16", "joint input", "--config"):
+        assert assumed in warning
+    assert stage_files(path.parent / "out") == stage_files(example)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_shapes_and_structure_are_read_from_the_weights(shared, tmp_path, name):
+    original = shared / "checkpoints" / name / "best_model.pth"
+    with pytest.warns(DeployWarning, match="no config.yaml"):
+        lone = load_checkpoint(shutil.copy(original, tmp_path / "model.pt")).model.settings
+    fields = {"revision", "num_nodes", "num_person", "embed_dim", "depth", "num_heads", "mlp_ratio", "lstr_mode"}
+    assert lone.model_dump(include=fields) == load_checkpoint(original).model.settings.model_dump(include=fields)
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path.with_name("ran")),)
+
+
+def without(key):
+    return {name: value for name, value in WEIGHTS.items() if name != key}
+
+
+BAD_FILES = {
+    "does not exist": lambda path: path.unlink(),
+    "is empty": lambda path: path.write_bytes(b""),
+    "is cut off": lambda path: path.write_bytes(path.read_bytes()[:100_000]),
+    "not a PyTorch checkpoint": lambda path: path.write_text("<html>404</html>"),
+    "not an S3T-Former": lambda path: torch.save(torch.nn.Linear(2, 2).state_dict(), path),
+    "holds no model weights": lambda path: torch.save(torch.ones(3), path),
+    "torch.save(model.state_dict(), 'model.pt')": lambda path: torch.save(firing_model().head_fc, path),
+    "would run code": lambda path: torch.save({"model": WEIGHTS, "extra": Payload(path)}, path),
+    "lacks blocks.1.mlp.fc2.0.bias": lambda path: torch.save(without("blocks.1.mlp.fc2.0.bias"), path),
+    "lacks head_fc.weight": lambda path: torch.save(without("head_fc.weight"), path),
+    "lacks blocks.0.attn.decay_logit": lambda path: torch.save(without("blocks.0.attn.decay_logit"), path),
+    "unknown keys pos_embed": lambda path: torch.save(WEIGHTS | {"pos_embed": torch.ones(2)}, path),
+    "wrong shape in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(3)}, path),
+    "values in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(10) / 0}, path),
+    "several sets of weights (a, b)": lambda path: torch.save({"a": WEIGHTS, "b": WEIGHTS}, path),
+    "embed_dim is 128 in the config and 64": lambda path: set_config(path, "model_args", embed_dim=128),
+    "num_heads is 4 in the config and 8": lambda path: set_config(path, "model_args", num_heads=4),
+    "num_nodes is 25 in the config and 20": lambda path: set_config(path, "model_args", num_nodes=25),
+    "mlp_ratio is 128 in the config and 256": lambda path: set_config(path, "model_args", mlp_ratio=2),
+    "lstr_mode is learned in the config": lambda path: set_config(path, "model_args", lstr_mode="learned"),
+    "v_threshold: Input should be greater": lambda path: set_config(path, "model_args", v_threshold=-1),
+    "window: Input should be less": lambda path: set_config(path, "test_feeder_args", window_size=10**9),
+    "not plain YAML at line 1": lambda path: path.with_name("config.yaml").write_text("a: !!python/name:os.system"),
+    "has no model_args": lambda path: path.with_name("config.yaml").write_text("server: x"),
+    "inherits from itself": lambda path: path.with_name("config.yaml").write_text("_base_: config.yaml"),
+    "(_base_), which is missing": lambda path: path.with_name("config.yaml").write_text("_base_: ../base.yaml"),
+}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_bad_input_is_refused_with_its_cause(path, message):
+    BAD_FILES[message](path)
+    assert message in refused(path)
+    assert not path.with_name("ran").exists()
+
+
+def test_an_unknown_target_lists_the_known_ones(path):
+    assert "loihi2" in refused(path, "--target", "truenorth").split("Choose")[1]
+
+
+def test_a_config_inherits_through_base(path):
+    (path.parent / "configs").mkdir()
+    path.with_name("config.yaml").rename(path.parent / "configs/default.yaml")
+    (path.parent / "configs/bone.yaml").write_text("_base_: default.yaml\ntest_feeder_args: {bone: true}")
+    text = "_base_: [configs/bone.yaml]\r\nmodel_args:\r\n  leak: 25e-2\r\n"
+    path.with_name("config.yaml").write_text(text, encoding="utf-8-sig")
+    checkpoint = load_checkpoint(path)
+    assert (checkpoint.recipe.bone, checkpoint.recipe.window, checkpoint.model.settings.leak) == (True, 16, 0.25)
+
+
+def test_an_unknown_setting_is_named(path):
+    set_config(path, "model_args", v_treshold=1.0)
+    with pytest.warns(DeployWarning, match="sets v_treshold in model_args"):
+        load_checkpoint(path)

@@ -1,0 +1,124 @@
+"""The command-line contract."""
+
+import json
+import shutil
+import subprocess
+import sys
+from importlib import metadata
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from s3t_deploy.engines.lava import install
+from tests.helpers import EXAMPLE, cli, cli_json, refusal, sitting_down
+
+
+@pytest.fixture
+def clip(tmp_path):
+    np.save(tmp_path / "skel.npy", sitting_down())
+    return tmp_path / "skel.npy"
+
+
+@pytest.fixture
+def folder(ucla, tmp_path):
+    for path in sorted((ucla / "val").iterdir())[::40]:
+        shutil.copy(path, tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def without_lava(monkeypatch):
+    def version(name):
+        raise metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(install.metadata, "version", version)
+
+
+def test_the_two_commands(lava, clip, monkeypatch):
+    monkeypatch.chdir(clip.parent)
+    exported = cli("export", EXAMPLE / "best_model.pth", "--target", "loihi2").stdout
+    assert [line.split()[1] for line in exported.splitlines() if "s3_engine" in line or "lif_q" in line] == [
+        "chip",
+        "host",
+    ]
+    simulated = cli("simulate", "--stream", "skel.npy")
+    assert (simulated.exit_code, simulated.stderr) == (0, "")
+    assert simulated.stdout.startswith("Prediction: sit down (class 4), simulated on lava")
+    assert "How the prediction formed" in simulated.stdout
+    assert "blocks.*.attn.lif_buffer" in simulated.stdout
+
+
+def test_simulate_gives_logits_on_the_models_scale(shared, ucla, exported):
+    expected = np.load(shared / "checkpoints/ucla-small/expected.npz")
+    bundle, clip = exported(shared / "checkpoints/ucla-small"), ucla / f"val/{expected['names'][0]}.json"
+    result = cli_json("simulate", bundle, "--stream", clip, "--backend", "native")
+    assert (result["backend"], result["prediction"], result["warnings"]) == ("native", 0, [])
+    assert_allclose(result["logits"], expected["logits"][0], atol=0.2 * np.abs(expected["logits"][0]).max())
+    counts = {key[7:]: expected[key][:, 0].sum() for key in expected if key.startswith("spikes.")}
+    assert result["spikes"] == pytest.approx(counts, rel=0.1)
+
+
+def test_evaluate_scores_are_simulates_for_any_thread_count(example, folder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out")
+    for threads in (1, 3):
+        result = cli_json(
+            "evaluate", example, "--data", folder, "--threads", threads, "--scores", out / f"{threads}.npz"
+        )
+    one, three = np.load(out / "1.npz"), np.load(out / "3.npz")
+    assert_array_equal(one["scores"], three["scores"])
+    assert (result["clips"], result["top1"]) == (12, (one["scores"].argmax(1) == one["labels"]).mean())
+    last = cli_json("simulate", example, "--stream", sorted(folder.iterdir())[-1], "--backend", "native")
+    assert_array_equal(one["scores"][-1], last["logits"])
+    assert "--force" in refusal("evaluate", example, "--data", folder, "--scores", out / "1.npz")
+
+
+def test_evaluate_runs_a_checkpoint_in_float64(shared, folder, tmp_path_factory):
+    scores = tmp_path_factory.mktemp("out") / "scores.npz"
+    result = cli("evaluate", shared / "checkpoints/ucla-small/best_model.pth", "--data", folder, "--scores", scores)
+    assert "12/12" in result.stderr  # the progress bar
+    assert_allclose(np.load(scores)["scores"], np.load(shared / "checkpoints/ucla-small/expected.npz")["logits"][::40])
+
+
+def test_a_bundle_runs_without_torch(example, clip):
+    script = "import sys, s3t_deploy; s3t_deploy.simulate(sys.argv[1], stream=sys.argv[2], backend='native'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, example, clip], text=True).split()
+    assert "onnxruntime" in modules
+    assert not {"torch", "lava", "onnx"} & set(modules)
+
+
+def test_without_lava_native_runs_and_says_how_to_add_it(without_lava, example, clip):
+    command = "pip install --no-deps --ignore-requires-python lava-nc==0.10.0"
+    result = cli("simulate", example, "--stream", clip, "--json")
+    assert json.loads(result.stdout)["backend"] == "native"
+    assert result.stderr == f"warning: {json.loads(result.stdout)['warnings'][0]}\n"
+    assert command in result.stderr
+    assert command in refusal("simulate", example, "--stream", clip, "--backend", "lava")
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.ones((30, 25, 3)), "has 25 joints, and the model takes 20"),
+        (np.ones((3, 30, 25, 2)), "has 25 joints, and the model takes 20"),
+        (np.ones((0, 20, 3)), "is empty"),
+        (np.zeros((30, 20, 3)), "no frame has a person"),
+        (np.full((30, 20, 3), np.nan), "NaN"),
+        (np.ones((30, 20, 2)), "2-D poses"),
+    ],
+)
+def test_an_unusable_clip_is_refused(example, clip, array, message):
+    np.save(clip, array)
+    assert message in refusal("simulate", example, "--stream", clip)
+
+
+def test_exit_codes_and_json_on_failure(clip):
+    assert cli("simulate").exit_code == 2
+    result = cli("simulate", clip.parent / "nothing", "--stream", clip, "--json")
+    assert result.exit_code == 1
+    assert "s3t-deploy export" in json.loads(result.stdout)["error"]
+
+
+def test_users_text_cannot_steer_the_terminal(example, tmp_path):
+    message = refusal("simulate", example, "--stream", tmp_path / "\x1b[2J[bold]x.npy")
+    assert r"\x1b[2J[bold]x.npy" in message

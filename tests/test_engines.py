@@ -1,0 +1,72 @@
+"""Every engine gives the reference's spikes."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.engines.backends import open_engine
+from s3t_deploy.engines.lava.chip import LavaChip
+from s3t_deploy.engines.pipeline import PipelineEngine
+from s3t_deploy.passes.schedule import schedule
+from tests.helpers import (
+    VARIANTS,
+    assert_same_run,
+    firing_model,
+    random_clips,
+    run_bundle,
+    save_checkpoint,
+    traced_clips,
+)
+
+
+@pytest.mark.parametrize("backend", ["native", "lava"], indirect=True)
+@pytest.mark.parametrize("name", ["ucla-small", "ucla-small-first", *VARIANTS])
+def test_engines_agree_on_clips_back_to_back_and_alone(shared, exported, name, backend):
+    folder = shared / "checkpoints" / name
+    clips = traced_clips(folder)[:2]
+    with open_engine(load_bundle(exported(folder)), backend) as engine:
+        together = engine.run(clips, record=True)
+        alone = engine.run(clips[1:], record=True)
+    assert_same_run(together, run_bundle(exported(folder), "reference", clips))
+    for layer, spikes in alone.signals.items():
+        assert_array_equal(spikes, together.signals[layer][:, -spikes.shape[1] :], err_msg=layer)
+
+
+def test_native_agrees_at_the_papers_size(shared, exported):
+    folder = shared / "checkpoints/ucla-full"
+    runs = (run_bundle(exported(folder), backend, traced_clips(folder)) for backend in ("native", "reference"))
+    assert_same_run(*runs)
+
+
+@pytest.mark.parametrize("name", ["variants/plain", "variants/first-plain"])
+def test_stock_processes_agree(shared, lava, exported, name):
+    """With Lava's own Conv, Sparse and DelaySparse models in place of our shared synapse process."""
+    bundle, clips = load_bundle(exported(shared / "checkpoints" / name)), traced_clips(shared / "checkpoints" / name)
+    plan = schedule(bundle.graph, bundle.manifest.profile)
+    with PipelineEngine(plan, lambda: LavaChip(plan, stock=True)) as engine:
+        assert_same_run(engine.run(clips[:2], record=True), run_bundle(bundle.path, "reference", clips[:2]))
+
+
+@settings(max_examples=10)
+@given(
+    heads=st.sampled_from([1, 2, 5]),
+    head_width=st.sampled_from([4, 13, 27]),
+    persons=st.sampled_from([1, 2]),
+    window=st.integers(2, 7),
+    bits=st.integers(3, 8),
+)
+def test_native_agrees_for_any_shape(tmp_path_factory, exported, heads, head_width, persons, window, bits):
+    model = firing_model(embed_dim=heads * head_width, num_heads=heads, num_person=persons)
+    bundle = exported(save_checkpoint(tmp_path_factory.mktemp("model"), model, window), weight_bits=bits)
+    clips = random_clips(3, window, persons, 20)
+    assert_same_run(run_bundle(bundle, "native", clips), run_bundle(bundle, "reference", clips))
+
+
+def test_lava_takes_a_window_of_one_frame(lava, exported, tmp_path):
+    bundle, clips = exported(save_checkpoint(tmp_path, firing_model(), window=1)), random_clips(5, 1, 1, 20)
+    expected = run_bundle(bundle, "reference", clips).prefix_logits
+    assert len(np.unique(expected[0, :, 0])) == 5
+    assert_array_equal(run_bundle(bundle, "lava", clips).prefix_logits, expected)
