@@ -33,7 +33,7 @@ def test_a_bias_takes_the_smallest_exponent_and_the_nearest_mantissa(bias):
 def test_one_neuron_below_at_and_above_its_threshold(backend, bias, expected):
     currents = np.zeros((1, 2, 20))
     currents[0, 0, :3] = 99, 100, 101  # in one step
-    currents[0, :, 3:6] = [60], [69, 70, 71]  # and in two: 60 / 2 + 70
+    currents[0, :, 3:6] = [60, 60, 60], [69, 70, 71]  # and in two: 60 / 2 + 70
     spikes = drive(FixedLif(2048, 100, np.array([bias], np.int32)), currents, backend)[0]
     assert spikes[0, :6].tolist() == [*expected, 0, 0, 0]
     assert spikes[1, :6].tolist() == [0, 0, 0, *expected]

@@ -81,7 +81,10 @@ def test_evaluate_runs_a_checkpoint_in_float64(shared, folder, tmp_path_factory)
 
 
 def test_a_bundle_runs_without_torch(example, clip):
-    script = "import sys, s3t_deploy; s3t_deploy.simulate(sys.argv[1], stream=sys.argv[2], backend='native'); print(*sys.modules)"
+    script = (
+        "import sys, s3t_deploy;"
+        "s3t_deploy.simulate(sys.argv[1], stream=sys.argv[2], backend='native'); print(*sys.modules)"
+    )
     modules = subprocess.check_output([sys.executable, "-c", script, example, clip], text=True).split()
     assert "onnxruntime" in modules
     assert not {"torch", "lava", "onnx"} & set(modules)

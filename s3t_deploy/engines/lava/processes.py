@@ -65,6 +65,7 @@ class Network:
     processes: list[Any] = field(default_factory=list)
     inputs: dict[str, list[Any]] = field(default_factory=dict)  # each in-port that reads a tap
     outputs: dict[str, Any] = field(default_factory=dict)
+    output_type: type = np.uint8  # holds every value that the outputs send
 
     def feed(self, source: str, port: Any, via: tuple[int, ...] | None = None) -> None:
         """Connect an in-port to one of `outputs`, reshaped to `via`, or else list it under a tap."""

@@ -17,8 +17,6 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-import numpy as np
-
 from s3t_deploy.engines.lava import compat as lava
 from s3t_deploy.engines.lava.processes import Network, Stepped
 from s3t_deploy.engines.lava.supervisor import how_it_ended
@@ -69,9 +67,8 @@ class Worker:
         self.runtimes = runtimes
 
     def _step(self, network: Network) -> None:
-        outputs = {
-            name: port.external_pipe_csp_recv_port.recv().astype(np.uint8) for name, port in network.outputs.items()
-        }
+        ports = network.outputs.items()
+        outputs = {name: port.external_pipe_csp_recv_port.recv().astype(network.output_type) for name, port in ports}
         with self.sending:
             self.connection.send(outputs)
         for name, values in self.connection.recv().items():
@@ -93,7 +90,7 @@ class Worker:
                 name = f"its process '{names[index]}'" if index < len(names) else "its runtime service"
                 if actor.exception:
                     yield f"{name} raised {actor.exception[0]!r}"
-                elif actor.exitcode is not None:
+                elif actor.exitcode:  # the others exit with 0 once one has raised
                     yield f"{name} {how_it_ended(actor.exitcode)}"
 
     def _on_sigterm(self, *_: object) -> None:
