@@ -17,20 +17,19 @@ from s3t_deploy.ir.host_ops import (
     INPUT_LIMIT,
     Embedding,
     Head,
-    HostKind,
     HostLif,
     HostOp,
     HostProgram,
     S3Engine,
+    kind_of,
 )
 
 
 def to_onnx(op: HostOp, graph: Graph) -> HostProgram:
-    kind, write = HANDLERS[type(op)]
     builder = OnnxBuilder()
-    write(builder, op, graph)
+    HANDLERS[type(op)](builder, op, graph)
     model = builder.model(op.name).SerializeToString()
-    return HostProgram(op.name, op.sources, op.channels, kind, model, getattr(op, "limit", None))
+    return HostProgram(op.name, op.sources, op.channels, kind_of(op), model, getattr(op, "limit", None))
 
 
 def _signal(channels: int, graph: Graph) -> Shape:
@@ -135,9 +134,9 @@ def _readout(b: OnnxBuilder, current: str, lif: Lif, shape: Shape) -> str:
     return b.scan("voltage", current, np.float64, shape, step)
 
 
-HANDLERS: dict[type, tuple[HostKind, Callable[[OnnxBuilder, Any, Graph], None]]] = {
-    Embedding: ("embedding", _embedding),
-    S3Engine: ("s3-engine", _s3_engine),
-    HostLif: ("lif", _lif),
-    Head: ("head", _head),
+HANDLERS: dict[type, Callable[[OnnxBuilder, Any, Graph], None]] = {
+    Embedding: _embedding,
+    S3Engine: _s3_engine,
+    HostLif: _lif,
+    Head: _head,
 }

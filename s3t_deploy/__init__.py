@@ -11,12 +11,22 @@ from s3t_deploy.errors import DeployError, DeployWarning
 if TYPE_CHECKING:
     from s3t_deploy.workflows.evaluation import evaluate
     from s3t_deploy.workflows.exporting import export
+    from s3t_deploy.workflows.inspection import inspect
+    from s3t_deploy.workflows.reporting import report
+    from s3t_deploy.workflows.session import Session
     from s3t_deploy.workflows.simulation import simulate
 
-__all__ = ["DeployError", "DeployWarning", "evaluate", "export", "simulate"]
+__all__ = ["DeployError", "DeployWarning", "Session", "evaluate", "export", "inspect", "report", "simulate"]
 
 # Imported on first use, so that running a bundle never pays for importing torch.
-_WORKFLOWS = {"evaluate": "evaluation", "export": "exporting", "simulate": "simulation"}
+_WORKFLOWS = {
+    "evaluate": "evaluation",
+    "export": "exporting",
+    "inspect": "inspection",
+    "Session": "session",
+    "report": "reporting",
+    "simulate": "simulation",
+}
 
 
 def __getattr__(name: str) -> Any:

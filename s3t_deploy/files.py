@@ -27,12 +27,21 @@ def require_file(path: Path, what: str, max_bytes: int | None = None) -> None:
         )
 
 
-def require_writable(path: Path, overwrite: bool) -> None:
-    """Refuse an output file before any work is spent on it."""
-    if path.is_dir():
-        raise DeployError(f"{path} is a folder. Give the name of a file to write.")
-    if path.exists() and not overwrite:
-        raise DeployError(f"{path} already exists. Pass --force to replace it, or choose another name.")
+def require_writable(overwrite: bool, *outputs: Path | None) -> None:
+    """Refuse output files before any work is spent on them."""
+    paths = [path for path in outputs if path is not None]
+    for path in paths:
+        if path.is_dir() or (path.exists() and not path.is_file()):
+            raise DeployError(f"{path} is a folder or a device. Give the name of a file to write.")
+        if path.exists() and not overwrite:
+            raise DeployError(f"{path} already exists. Pass --force to replace it, or choose another name.")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise DeployError("Two outputs have the same name. Give each its own.")
+
+
+def require_picture(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise DeployError(f"Cannot draw {path}. End its name with .png, .svg or .pdf.")
 
 
 @contextmanager
@@ -49,6 +58,11 @@ def staged(path: Path) -> Iterator[Path]:
         raise DeployError(
             f"Cannot write {path}: {error.strerror or error}. Choose a writable place with free space."
         ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def _swap_in(new: Path, target: Path, aside: Path) -> None:

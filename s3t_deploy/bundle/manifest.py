@@ -55,6 +55,7 @@ class Manifest(Record):
     input_rms: float = Field(ge=0)  # of the preprocessed training clips, from the input batch norm
     class_names: list[str]
     profile: Profile
+    persons_run: Literal["side-by-side", "in-turn"]
     dt: float  # seconds a step, as the NIR files count them
     rounding: Literal["lava-bit-accurate"] = "lava-bit-accurate"
     scales: dict[str, float]  # for each LIF layer, the integer input units in 1.0 of the model

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import click
 
-from s3t_deploy.cli.terminal import complain, say, say_json
+from s3t_deploy.cli.terminal import complain, say, to_json
 from s3t_deploy.errors import DeployError, DeployWarning
 
 
@@ -24,6 +24,7 @@ class Output:
     document: dict[str, Any]
     lines: list[str] = field(default_factory=list)
     failure: str | None = None  # a check that did not pass
+    stopped: KeyboardInterrupt | None = None  # the signal that cut it short
 
 
 class _Terminated(KeyboardInterrupt):
@@ -36,23 +37,26 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of text.")
     @functools.wraps(function)
     def run(as_json: bool, **arguments: Any) -> None:
-        click.get_current_context().meta["json"] = as_json
+        click.get_current_context().meta.update(json=as_json, json_begun=False)
         with _collected_warnings() as collected, _sigterm_unwinds():
+            output = Output({})
 
-            def fail(cause: str, status: int = 1, document: dict[str, Any] | None = None) -> NoReturn:
+            def fail(cause: str, status: int = 1) -> NoReturn:
                 complain("error", cause)
                 if as_json:
-                    say_json((document or {}) | {"error": cause, "warnings": collected})
+                    _end_json(output.document | {"error": cause, "warnings": collected})
                 sys.exit(status)
 
             try:
                 output = function(**arguments)
                 if output.lines and not as_json:
                     say(*output.lines)
+                if output.stopped:
+                    raise output.stopped
                 if output.failure:
-                    fail(output.failure, document=output.document)
+                    fail(output.failure)
                 if as_json:
-                    say_json(output.document | {"warnings": collected})
+                    _end_json(output.document | {"warnings": collected})
             except DeployError as error:
                 fail(str(error))
             except BrokenPipeError:  # the reader has all that it wants
@@ -71,6 +75,18 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
 
 def wants_json() -> bool:
     return bool(click.get_current_context().meta["json"])
+
+
+def stream_json_item(key: str, item: dict[str, Any]) -> None:
+    """Print an item of the document's one long list at once, on a line of its own, and keep nothing."""
+    meta = click.get_current_context().meta
+    click.echo(("," if meta["json_begun"] else f'{{"{key}": [\n') + to_json(item))
+    meta["json_begun"] = True
+
+
+def _end_json(document: dict[str, Any]) -> None:
+    text = to_json(document)
+    click.echo("], " + text[1:] if click.get_current_context().meta["json_begun"] else text)
 
 
 @contextmanager

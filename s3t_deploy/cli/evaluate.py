@@ -10,7 +10,7 @@ from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
 from s3t_deploy.engines.backends import BACKENDS
-from s3t_deploy.files import require_writable
+from s3t_deploy.files import require_picture, require_writable
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.evaluation import Evaluation
@@ -51,17 +51,15 @@ def evaluate(
     """Measure accuracy on a data set. Several models are fused, as in the paper's ensemble."""
     from s3t_deploy.reports.scores import save_arrays
 
-    if scores:
-        require_writable(scores, force)
-    if confusion:
-        from s3t_deploy.reports import pictures
-
-        pictures.require_picture(confusion, force)
+    require_writable(force, scores, confusion)
+    require_picture(confusion)
     with progress_bar("clips") as progress:
         result = s3t_deploy.evaluate(models or options.DEFAULT_BUNDLE, progress=progress, **arguments)
     if scores:
         save_arrays(scores, {"scores": result.scores, "labels": result.labels, "names": result.names})
     if confusion:
+        from s3t_deploy.reports import pictures
+
         pictures.save(pictures.confusion_matrix(result.confusion, result.class_names, _basis(result)), confusion)
     keys = (
         "backend",

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     show_default=True,
     help="What runs on the chip.",
 )
+@click.option("--persons", type=options.PERSONS, default="side-by-side", show_default=True, help="On the chip.")
+@click.option("--absent-person", type=click.Choice(["zeros", "copy"]), help="[default: copy for NTU-120, else zeros]")
+@click.option("--board", metavar="NAME", help="Refuse a model that does not fit this board (see `targets`).")
+@click.option("--max-chips", type=click.IntRange(1), help="Refuse a model that needs more chips.")
 @options.force
 @command
 def export(partition: str, **arguments: Any) -> Output:
@@ -52,6 +56,7 @@ def _describe(result: "Export") -> list[str]:
         "",
         f"Wrote {result.bundle} for {result.target}, with {result.weight_bits}-bit weights. "
         "Every weight, bias, threshold and sum is within range.",
+        str(result.fit or "Fits no number of cores (estimated)"),
     ]
 
 

@@ -4,10 +4,16 @@ import click
 
 from s3t_deploy.cli.evaluate import evaluate
 from s3t_deploy.cli.export import export
+from s3t_deploy.cli.inspect import inspect
+from s3t_deploy.cli.report import report
 from s3t_deploy.cli.simulate import simulate
+from s3t_deploy.cli.targets import targets
 
 
-@click.group(commands=[export, simulate, evaluate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[export, simulate, evaluate, report, inspect, targets],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="s3t-deploy")
 def main() -> None:
     """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""

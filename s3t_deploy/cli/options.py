@@ -8,6 +8,7 @@ from s3t_deploy.bundle import DEFAULT_BUNDLE
 from s3t_deploy.engines.backends import STALL_SECONDS
 
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is refused input, not wrong usage
+PERSONS = click.Choice(["side-by-side", "in-turn"])
 
 bundle = click.argument("bundle", type=PATH, default=DEFAULT_BUNDLE)
 config = click.option("--config", type=PATH, help="The training config. [default: config.yaml beside the checkpoint]")

@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import s3t_deploy
 from s3t_deploy.cli import options
-from s3t_deploy.cli.contract import Output, command
+from s3t_deploy.cli.contract import Output, command, wants_json
 from s3t_deploy.cli.terminal import bar, table
 from s3t_deploy.engines.backends import BACKENDS
+from s3t_deploy.files import require_picture, require_writable, write_text
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.simulation import Simulation
@@ -20,7 +22,7 @@ _TOP_CLASSES = 5
 
 @click.command()
 @options.bundle
-@click.option("--stream", type=options.PATH, required=True, help="A skeleton file.")
+@click.option("--stream", type=options.PATH, required=True, help="A skeleton file, or - for frames on standard input.")
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS),
@@ -28,14 +30,62 @@ _TOP_CLASSES = 5
     show_default=True,
     help="auto is Lava if installed.",
 )
+@click.option("--stride", type=click.IntRange(1), help="Run frame by frame, taking every N-th as a step. [- : 1]")
+@click.option("--window", type=click.IntRange(1), metavar="W", help="Classify the last W frames, again and again.")
+@click.option("--hop", type=click.IntRange(1), metavar="H", help="Frames between windows. [default: W/4]")
+@click.option("--timeline", type=options.PATH, metavar="OUT.png", help="Draw a stream's actions (.png, .svg or .pdf).")
+@click.option("--json-lines", is_flag=True, help="Print a stream's predictions as one JSON object a line.")
+@click.option("--report", type=options.PATH, metavar="OUT.html", help="Write the resource report of this run.")
+@click.option("--save-spikes", type=options.PATH, metavar="OUT.npz", help="Keep every layer's spikes.")
+@options.force
 @options.layout
 @options.split
 @options.clip
 @options.stall_timeout
 @command
-def simulate(**arguments: Any) -> Output:
-    """Run a clip through a bundle: the top classes, how they formed, and firing rates."""
-    result = s3t_deploy.simulate(**arguments)
+def simulate(
+    stream: Path,
+    stride: int | None,
+    window: int | None,
+    hop: int | None,
+    timeline: Path | None,
+    json_lines: bool,
+    report: Path | None,
+    save_spikes: Path | None,
+    force: bool,
+    **arguments: Any,
+) -> Output:
+    """Run a clip through a bundle: the top classes, how they formed, and firing rates.
+
+    With --stream -, --stride or --window, answer as frames arrive instead.
+    """
+    live = str(stream) == "-" or bool(stride or window)
+    misuses = {
+        "--hop needs --window.": hop and not window,
+        "--stride and --window are different modes; give one.": stride and window,
+        "--timeline and --json-lines need --window, --stride or --stream -.": (timeline or json_lines) and not live,
+        "--report and --save-spikes are for one whole clip.": (report or save_spikes) and live,
+        "Give --json or --json-lines, not both.": json_lines and wants_json(),
+    }
+    for message in filter(misuses.get, misuses):
+        raise click.UsageError(message)
+    require_writable(force, timeline, report, save_spikes)
+    require_picture(timeline)
+    if not live:
+        return _one_clip(s3t_deploy.simulate(stream=stream, **arguments), report, save_spikes)
+    from s3t_deploy.cli.live import run_live
+
+    choice = {key: arguments.pop(key) for key in ("layout", "split", "clip")}
+    return run_live(stream, timeline, json_lines, choice, stride=stride or 1, window=window, hop=hop, **arguments)
+
+
+def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None) -> Output:
+    from s3t_deploy.reports.scores import save_arrays
+
+    if spikes:
+        save_arrays(spikes, result.spike_trains)
+    if report:
+        write_text(report, result.report().html())
     document = {
         "backend": result.backend,
         "prediction": result.prediction,
@@ -48,7 +98,7 @@ def simulate(**arguments: Any) -> Output:
         "firing_rates": result.firing_rates,
         "basis": "simulated",
     }
-    return Output(document, _describe(result))
+    return Output(document, _describe(result) + [f"Wrote {path}" for path in (report, spikes) if path])
 
 
 def _describe(result: "Simulation") -> list[str]:

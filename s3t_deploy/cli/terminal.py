@@ -21,8 +21,8 @@ def complain(kind: str, message: object) -> None:
     click.echo(f"{kind}: {printable(message)}", err=True)
 
 
-def say_json(document: dict[str, Any]) -> None:
-    click.echo(json.dumps(document, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)))
+def to_json(document: dict[str, Any]) -> str:
+    return json.dumps(document, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> list[str]:

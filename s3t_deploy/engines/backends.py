@@ -1,5 +1,6 @@
 """Choosing and starting an engine for a bundle. Each is imported only when it is used."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from s3t_deploy.engines.lava.install import require_lava, why_unavailable
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
     from s3t_deploy.bundle.reader import Bundle
     from s3t_deploy.engines.base import Engine
 
-BACKENDS = ("auto", "lava", "native", "reference")
+BACKENDS = ("auto", "lava", "native", "cores", "lava-cores", "reference")
 STALL_SECONDS = 60.0
 
 
@@ -38,9 +39,27 @@ def open_engine(bundle: "Bundle", backend: str, stall_seconds: float = STALL_SEC
         from s3t_deploy.engines.reference import ReferenceEngine
 
         return ReferenceEngine(with_host_ops(bundle.graph))
+    return _open_lava(bundle, stall_seconds) if backend == "lava" else _open_cores(bundle, backend, stall_seconds)
+
+
+def _open_lava(bundle: "Bundle", stall_seconds: float) -> "Engine":
     from s3t_deploy.engines.lava.chip import LavaChip
     from s3t_deploy.engines.pipeline import PipelineEngine
     from s3t_deploy.passes.schedule import schedule
 
     plan = schedule(bundle.graph, bundle.manifest.profile)
     return PipelineEngine(plan, lambda: LavaChip(plan, stall_seconds))
+
+
+def _open_cores(bundle: "Bundle", backend: str, stall_seconds: float) -> "Engine":
+    from s3t_deploy.engines.cores.chip import CoresChip, LocalCarrier
+    from s3t_deploy.engines.pipeline import PipelineEngine
+    from s3t_deploy.mapping.mapped import map_graph
+
+    mapped = map_graph(bundle.graph, bundle.manifest.profile, bundle.manifest.persons_run == "in-turn")
+    if backend == "cores":
+        return PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier))
+    from s3t_deploy.engines.lava.core_carrier import LavaCarrier
+
+    carrier = partial(LavaCarrier, stall_seconds=stall_seconds)
+    return PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, carrier))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from s3t_deploy.ir.chip_ops import FixedLif, Lif, Population
-from s3t_deploy.ir.host_ops import Embedding, HostLif, HostOp, HostProgram, S3Engine
+from s3t_deploy.ir.host_ops import HostOp, kind_of
 
 SKELETON = "skeleton"  # the preprocessed clip, with 3 channels
 START = "start"  # one channel that is 1 in a clip's first frame
@@ -51,9 +51,7 @@ class Graph:
     def is_current(self, signal: str) -> bool:
         """Whether a signal is a signed current from the host, rather than spikes."""
         node = self.by_name.get(signal)
-        if isinstance(node, HostProgram):
-            return node.limit is not None
-        return isinstance(node, Embedding | S3Engine)
+        return isinstance(node, HostOp) and kind_of(node) in ("embedding", "s3-engine")
 
     def peak(self, signal: str) -> int:
         """The largest magnitude that a signal into the chip can have."""
@@ -66,4 +64,4 @@ class Graph:
 def _is_layer(node: Node) -> bool:
     if isinstance(node, Population):
         return isinstance(node.neuron, Lif | FixedLif)
-    return isinstance(node, HostLif) or (isinstance(node, HostProgram) and node.kind == "lif")
+    return kind_of(node) == "lif"

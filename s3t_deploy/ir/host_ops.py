@@ -81,3 +81,10 @@ class HostProgram(HostOp):
     kind: HostKind
     model: bytes
     limit: int | None  # of the current that it sends, if it sends one
+
+
+_KINDS: dict[type, HostKind] = {Embedding: "embedding", S3Engine: "s3-engine", HostLif: "lif", Head: "head"}
+
+
+def kind_of(op: HostOp) -> HostKind:
+    return op.kind if isinstance(op, HostProgram) else _KINDS[type(op)]

@@ -34,6 +34,10 @@ class Checkpoint:
         return class_names(self.recipe.joints, self.model.settings.num_classes)
 
     @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.model.parameters())
+
+    @property
     def input_rms(self) -> float:
         """The size of a typical preprocessed coordinate in training, as the input batch norm recorded it."""
         state = self.model.data_bn.state_dict()

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.chip_ops import Kernel, Lif, Population, Rectifier, Routing, Threshold
 from s3t_deploy.ir.graph import START, Graph, Node
-from s3t_deploy.ir.host_ops import Embedding, Head, HostLif, HostOp, S3Engine
+from s3t_deploy.ir.host_ops import HostLif, HostOp, kind_of
 
 Stage = HostOp | tuple[Population, ...]
 
 _HOST_REASONS = {
-    Embedding: "batch norm and M-ASE multiply real-valued coordinates",
-    S3Engine: "the S3 memory is real-valued, so it and its projection need MACs",
-    HostLif: "the target has no graded spikes to receive a current",
-    Head: "pooling, the classifier and the readout are real-valued",
+    "embedding": "batch norm and M-ASE multiply real-valued coordinates",
+    "s3-engine": "the S3 memory is real-valued, so it and its projection need MACs",
+    "lif": "the target has no graded spikes to receive a current",
+    "head": "pooling, the classifier and the readout are real-valued",
 }
 
 
@@ -65,7 +65,7 @@ def assignments(graph: Graph) -> list[Assignment]:
     return [
         Assignment(node.name, "chip", _chip_reason(node, graph))
         if isinstance(node, Population)
-        else Assignment(node.name, "host", _HOST_REASONS[type(node)])
+        else Assignment(node.name, "host", _HOST_REASONS[kind_of(node)])
         for node in graph.nodes
     ]
 

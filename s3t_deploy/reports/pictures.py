@@ -5,21 +5,16 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from s3t_deploy.errors import DeployError, listing
-from s3t_deploy.files import require_writable, staged
+from s3t_deploy.files import staged
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.reports.timeline import Stretch
 
-FORMATS = (".png", ".svg", ".pdf")
 # Names come from users' files, so a dollar sign in one is no formula.
 literal_text = matplotlib.rc_context({"text.parse_math": False})
-
-
-def require_picture(path: Path, overwrite: bool) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise DeployError(f"Cannot draw {path}. End its name with {listing(FORMATS)}.")
-    require_writable(path, overwrite)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -42,4 +37,24 @@ def confusion_matrix(counts: Array, names: Sequence[str], basis: str) -> Figure:
     for row, column in np.argwhere(counts) if small else ():
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
+    return figure
+
+
+@literal_text
+def timeline(stretches: Sequence[Stretch], basis: str) -> Figure:
+    rows = sorted({(s.prediction is None, s.prediction, s.class_name or "no class") for s in stretches})
+    figure = Figure(figsize=(11, 1.8 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    colours = ScalarMappable(Normalize(0, 1), "viridis_r")
+    for row, (_, prediction, _) in enumerate(rows):
+        ours = [stretch for stretch in stretches if stretch.prediction == prediction]
+        spans = [(stretch.first_frame, stretch.last_frame + 1 - stretch.first_frame) for stretch in ours]
+        shades = "lightgrey" if prediction is None else colours.to_rgba(np.array([stretch.share for stretch in ours]))
+        axes.broken_barh(spans, (row - 0.4, 0.8), facecolors=shades)
+    axes.set_yticks(range(len(rows)), [name for _, _, name in rows])
+    axes.invert_yaxis()
+    axes.grid(axis="y", alpha=0.25)
+    axes.set_axisbelow(True)
+    axes.set(xlabel="frame", title=f"Timeline of actions, {basis}", xmargin=0)
+    figure.colorbar(colours, ax=axes, label="share of the leading class")
     return figure

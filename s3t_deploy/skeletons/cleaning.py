@@ -31,9 +31,18 @@ def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple
     return prepared, notes | range_notes(prepared, recipe, input_rms)
 
 
+def is_missing(values: Array) -> Array:
+    return ~(np.abs(values) < _LARGEST_COORDINATE)
+
+
+def without_padding(frames: Array) -> Array:
+    """Up to the last frame with a known value that is not zero."""
+    return frames[: valid_length(np.where(is_missing(frames), 0, frames))]
+
+
 def mend(frames: Array, name: str) -> tuple[Array, Notes]:
     """Interpolate missing values over time. A person with no known value in a frame is absent from it."""
-    missing = ~(np.abs(frames) < _LARGEST_COORDINATE)
+    missing = is_missing(frames)
     if not missing.any():
         return frames, {}
     mended = np.where(missing, np.float32(0), frames)

@@ -78,8 +78,12 @@ def require_length(frames: int, name: str) -> None:
         )
 
 
-def wrong_joints(name: str, found: object, joints: int) -> DeployError:
-    return DeployError(
+class WrongJoints(DeployError):
+    pass
+
+
+def wrong_joints(name: str, found: object, joints: int) -> WrongJoints:
+    return WrongJoints(
         f"{name} has {found} joints, and the model takes {joints}. "
         f"Give a {joints}-joint skeleton, or use a model trained on this one."
     )

@@ -33,6 +33,15 @@ class Recipe(BaseModel):
     def modality(self) -> str:
         return ("bone" if self.bone else "joint") + (" motion" if self.vel else "")
 
+    def describe(self) -> str:
+        if self.revision == "current":
+            steps = f"centre on joint 0, take {self.window} evenly spaced frames (or pad with zeros)"
+        else:
+            scaling = "centre on joint 1, scale each axis to [-1, 1], " if self.joints == 20 else ""
+            steps = f"{scaling}keep the middle {self.crop:.0%}, interpolate to {self.window} frames"
+        absent = f"; an absent second person is {'a copy' if self.absent_person == 'copy' else 'zeros'}"
+        return f"{steps}; {self.modality} input{absent if self.persons == 2 else ''}"
+
     def bones(self, frames: Array) -> Array:
         odd = self.revision == "first" and self.joints == 25
         return frames - frames[..., parents(FIRST_NTU_FEEDER_BONES if odd else BONES[self.joints], self.joints), :]

@@ -52,8 +52,10 @@ class NoteBook:
             self.first.setdefault(kind, f"{name} {note}")
             self.counts[kind] += 1
 
-    def warn(self) -> None:
+    def warn(self, repeats_only: bool = False) -> None:
         for kind, note in self.first.items():
+            if repeats_only and self.counts[kind] == 1:
+                continue
             warn(
                 note
                 + (f" The like holds for {self.counts[kind]:,} {self.what} in all." if self.counts[kind] > 1 else "")

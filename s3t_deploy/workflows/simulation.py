@@ -1,7 +1,9 @@
 """One clip through a bundle."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +15,12 @@ from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import READOUT_LAYER
 from s3t_deploy.skeletons.annotations import clip_from_array
-from s3t_deploy.skeletons.recipe import valid_length
+from s3t_deploy.skeletons.cleaning import without_padding
 from s3t_deploy.skeletons.sources import read_clip
 from s3t_deploy.workflows.inputs import prepare_one, read_options
+
+if TYPE_CHECKING:
+    from s3t_deploy.workflows.reporting import Report
 
 LONGEST_ACTION_FRAMES = 300
 
@@ -27,6 +32,11 @@ class Simulation:
     prefix_logits: Array  # (frames, classes): the running sums, on the PyTorch model's scale
     spike_trains: dict[str, Array]  # for each LIF layer, bool (frames, persons, channels, joints)
     label: int | None  # if the file states one
+    _report: "Callable[[], Report]" = field(repr=False)
+
+    def report(self) -> "Report":
+        """The resource report, with the activity of this very run."""
+        return self._report()
 
     @property
     def logits(self) -> Array:
@@ -68,7 +78,7 @@ def simulate(
     else:
         recorded = read_clip(Path(stream), options, clip)
     frames = prepare_one(recorded, manifest)
-    if (length := valid_length(np.nan_to_num(recorded.frames))) > LONGEST_ACTION_FRAMES:
+    if (length := len(without_padding(recorded.frames))) > LONGEST_ACTION_FRAMES:
         warn(
             f"{recorded.name} has {length:,} frames, and was read as one action in {manifest.recipe.window} steps. "
             "For a timeline of actions, pass --window."
@@ -80,4 +90,10 @@ def simulate(
     trains = {name: run.signals[name].swapaxes(2, 3).astype(bool) for name in loaded.graph.layers}
     if manifest.origin.settings.get("readout") == "spike_count":
         trains[READOUT_LAYER] = np.diff(prefix_logits, axis=0, prepend=0)[:, None, :, None].astype(bool)
-    return Simulation(backend, manifest.class_names, prefix_logits, trains, recorded.label)
+
+    def report() -> "Report":
+        from s3t_deploy.workflows.reporting import report_of_runs
+
+        return report_of_runs(loaded, [run], f"{Path(recorded.name).name}, simulated on {backend}")
+
+    return Simulation(backend, manifest.class_names, prefix_logits, trains, recorded.label, report)

@@ -1,0 +1,89 @@
+"""What the benchmarks share: the reference material, and measuring a whole process."""
+
+import os
+import resource
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+import s3t_deploy
+
+SHARED = Path(os.environ.get("S3T_SHARED", Path(__file__).parents[2] / "shared"))
+COMMAND = [sys.executable, "-m", "s3t_deploy"]
+_scratch = tempfile.TemporaryDirectory(prefix="s3t-bench-")
+SCRATCH = Path(_scratch.name)
+
+
+def checkpoint(name: str) -> Path:
+    path = SHARED / "checkpoints" / name / "best_model.pth"
+    if not path.exists():
+        sys.exit(f"{path} is missing. Set S3T_SHARED to the folder with the reference checkpoints and data.")
+    return path
+
+
+@cache
+def ucla() -> Path:
+    with tarfile.open(SHARED / "data/nw-ucla.tar.xz") as archive:
+        archive.extractall(SCRATCH, filter="data")
+    return SCRATCH / "nw-ucla"
+
+
+def first_clip() -> Path:
+    return min((ucla() / "val").iterdir())
+
+
+@cache
+def bundle(name: str, **options: object) -> Path:
+    return s3t_deploy.export(checkpoint(name), out=tempfile.mkdtemp(dir=SCRATCH), **options).bundle
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    samples_mb: list[float]  # over time, for the process and all its children, with shared pages counted once
+    output: str
+
+    @property
+    def peak_mb(self) -> float:
+        return max(self.samples_mb)
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.peak_mb:,.0f} MB"
+
+
+def measure(*arguments: object, stdin: IO[bytes] | None = None, quiet: bool = False) -> Measured:
+    """Run the command line, starting from the usual soft limit of 1,024 descriptors."""
+
+    def limit() -> None:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    started, samples = time.perf_counter(), []
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        stdout = subprocess.DEVNULL if quiet else output
+        process = psutil.Popen(
+            [*COMMAND, *map(str, arguments)], stdin=stdin, stdout=stdout, stderr=errors, preexec_fn=limit
+        )
+        while process.poll() is None:
+            samples.append(_memory_mb(process))
+            time.sleep(0.05 if samples[-1] < 600 else 0.5)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(errors.read())
+        return Measured(time.perf_counter() - started, samples, output.read())
+
+
+def _memory_mb(process: psutil.Process) -> float:
+    try:
+        children = process.children(recursive=True)
+        return (process.memory_info().rss + sum(child.memory_full_info().pss for child in children)) / 1e6
+    except psutil.Error:
+        return 0.0

@@ -1,0 +1,88 @@
+"""`s3t-deploy report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import s3t_deploy
+from s3t_deploy.cli import options
+from s3t_deploy.cli.contract import Output, command
+from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.files import require_writable, write_text
+from s3t_deploy.reports.numbers import count, rounded, span
+
+
+@click.command()
+@options.bundle
+@click.option("--stream", type=options.PATH, help="A clip on which to count activity.")
+@click.option("--data", type=options.PATH, help="A folder or file of clips on which to count activity.")
+@click.option("--html", type=options.PATH, metavar="OUT", help="Write the report as one self-contained page.")
+@click.option("--csv", type=options.PATH, metavar="OUT", help="Write a row a core.")
+@click.option("--persons", type=options.PERSONS, help="On the chip. [default: as at export]")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the placement.")
+@options.layout
+@options.split
+@options.clip
+@options.force
+@command
+def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -> Output:
+    """Map a bundle onto cores: whether it fits, what limits it and, given clips, its time and energy."""
+    require_writable(force, html, csv)
+    with progress_bar("clips") as progress:
+        result = s3t_deploy.report(progress=progress, **arguments)
+    if html:
+        write_text(html, result.html())
+    if csv:
+        write_text(csv, result.csv())
+    figures = result.figures
+    written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
+    return Output(figures, [*_resources(figures), *_costs(figures), *written])
+
+
+def _resources(r: dict[str, Any]) -> list[str]:
+    cores, placement = r["cores"], r["placement"]
+    rows = [
+        (
+            name.replace("_", " "),
+            count(r["totals"][name]),
+            f"{r['totals'][name] / len(cores) / limit:.0%}",
+            f"{limit:,}",
+        )
+        for name, limit in r["limits"].items()
+        if limit and name != "synapse_words"
+    ]
+    hops = placement["spike_hops"] / placement["random_spike_hops"] if placement["random_spike_hops"] else None
+    return [
+        r["fit"],
+        f"Lower bound {r['lower_bound_cores']:,} cores; {r['model_lower_bound_cores']:,} for the model's own LIFs. "
+        f"Relays and gates add {r['neurons'] - r['model_neurons']:,} neurons.",
+        *table(["resource", "in all", "mean use", "limit a core"], rows, "<>>>"),
+        f"Pipeline of {r['pipeline_steps']} steps, persons {r['persons']}"
+        + (f"; {hops:.0%} of a random placement's spike-hops" if hops is not None else ""),
+    ]
+
+
+def _costs(r: dict[str, Any]) -> list[str]:
+    if r["static"]:
+        return ["", "Static report: no clips were run. For activity, time and energy, add --stream or --data."]
+    activity, cost, paper = r["activity"], r["cost"], r["paper"]
+    energy = cost["energy_mj"]
+    rows = [
+        ("step", f"{span(cost['step_us'])} us, set by {' or '.join(dict.fromkeys(cost['busiest']))}"),
+        ("latency", f"{span(cost['latency_ms'])} ms a clip, with {cost['host_round_trips']} host round trip(s)"),
+        ("throughput", f"{span(cost['clips_a_second'])} clips a second"),
+        ("energy", f"{span(energy['total'])} mJ a clip"),
+        ("", ", ".join(f"{part} {span(energy[part])}" for part in ("dynamic", "static", "host"))),
+        (
+            "eq. 12, 13",
+            f"{rounded(paper['energy_mj'])} mJ, {paper['share_of_dense']:.1%} of the same network run dense",
+        ),
+        ("", f"({paper['share_of_dense_by_input']:.1%} by arriving spikes rather than layers' own rates)"),
+    ]
+    return [
+        f"Activity a clip (simulated, {activity['clips']:,} clip(s)): {count(activity['spikes'])} spikes, "
+        f"{count(activity['synops'])} synaptic operations, {count(activity['messages'])} messages",
+        "Cost (estimated; no chip was measured, and ranges span unknown constants)",
+        *table([], rows, "<<"),
+    ]

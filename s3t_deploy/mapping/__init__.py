@@ -1,0 +1,1 @@
+"""From a schedule to cores: tiling, placement, counted activity and estimated cost."""

@@ -1,0 +1,22 @@
+"""Numbers for people."""
+
+import math
+from collections.abc import Sequence
+
+
+def rounded(value: float) -> str:
+    """Three significant digits, or all those before the point, and never an exponent."""
+    decimals = max(2 - math.floor(math.log10(abs(value))), 0) if value else 0
+    return f"{value:,.{min(decimals, 6)}f}"
+
+
+def span(ends: Sequence[float]) -> str:
+    low, high = map(rounded, ends)
+    return low if low == high else f"{low} to {high}"
+
+
+def count(value: float) -> str:
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
+        if value >= size:
+            return rounded(value / (1e3 if unit == "k" else size)) + unit
+    return f"{value:,.0f}"
