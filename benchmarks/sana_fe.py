@@ -6,6 +6,7 @@ The host's spikes come from input neurons on spare cores.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,8 @@ def run(chip: Any, mapped: Mapped) -> dict[str, float]:
                 else:
                     live = {"threshold": float(cell.level)}
                 neuron.set_attributes(model_attributes=SILENT if frame else live)
-        result = chip.sim(1, timing_model="simple")
+        with redirect_stdout(None):
+            result = chip.sim(1, timing_model="simple")
         totals["spikes"] += result["neurons_fired"]
         totals["synaptic operations"] += result["spikes"]
         totals["dynamic energy (uJ)"] += result["energy"]["total"] * 1e6

@@ -1,0 +1,204 @@
+"""Counted activity, estimated cost, and the forms that the report takes."""
+
+import csv
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import s3t_deploy
+from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.converters.from_torch import lower
+from s3t_deploy.engines.cores.chip import CoresChip, LocalCarrier
+from s3t_deploy.engines.cores.core import CoreMachine
+from s3t_deploy.engines.pipeline import PipelineEngine
+from s3t_deploy.engines.reference import transmit
+from s3t_deploy.mapping.activity import SpikeCounts, count_activity
+from s3t_deploy.mapping.mapped import map_graph
+from s3t_deploy.mapping.paper import paper_energy
+from s3t_deploy.models.s3t_former import S3TFormer
+from s3t_deploy.models.settings import Settings
+from tests.helpers import EXAMPLE, cli, cli_json, random_clips, refusal, run_bundle, sitting_down
+
+HOSTILE = '=1+1 <img src=x onerror="document.title=1">'
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clip") / "skel.npy"
+    np.save(path, sitting_down())
+    return path
+
+
+@pytest.fixture(scope="module")
+def hostile(exported, tmp_path_factory):
+    profile = tmp_path_factory.mktemp("profile") / "mine.toml"
+    profile.write_text(f"extends = 'loihi2'\nname = '{HOSTILE}'\n[chip]\ncores = 8")
+    return exported(EXAMPLE, target=profile)
+
+
+def test_a_static_report_keeps_the_contract_and_says_that_it_is_static(example):
+    report = cli_json("report", example)
+    assert (report["static"], report["cost"], report["chips"]) == (True, None, 1)
+    assert sum(core["neurons"] for core in report["cores"]) == report["neurons"] == 20 * 64 * (1 + 2 * 16)
+    assert len({(core["chip"], core["core"]) for core in report["cores"]}) == len(report["cores"])
+    for key in ("neurons", "synapse_bytes", "input_axons"):
+        assert 0 < max(core[key] for core in report["cores"]) <= report["limits"][key]
+    assert "Static report" in cli("report", example).stdout
+
+
+def test_the_summary_fits_one_screen(example, clip):
+    lines = cli("report", example, "--stream", clip).stdout.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 100
+    assert {"simulated", "estimated"} <= set(re.findall(r"\w+", " ".join(lines)))
+
+
+def test_counted_messages_are_those_that_running_cores_receive(example, monkeypatch):
+    bundle, clips = load_bundle(example), random_clips(1, 16, 1, 20)
+    mapped, counts = map_graph(bundle.graph, bundle.manifest.profile), SpikeCounts(bundle.graph)
+    counts.add(run_bundle(example, "native", clips))
+    received, integrate = np.zeros(len(mapped.tiling.cores)), CoreMachine.integrate
+
+    def counting(core, messages):
+        received[core.table.number] += len(messages) * (32 < core.steps <= 48)  # a period with the pipeline full
+        integrate(core, messages)
+
+    monkeypatch.setattr(CoreMachine, "integrate", counting)
+    PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier)).run(np.repeat(clips, 4, axis=0))
+    assert received.all()
+    assert (count_activity(mapped, counts).messages_in == received).all()
+
+
+def test_synaptic_operations_are_spikes_times_non_zero_weights(example):
+    bundle, counts = load_bundle(example), SpikeCounts(load_bundle(example).graph)
+    counts.add(run_bundle(example, "native", random_clips(2, 16, 1, 20)))
+    mapped = map_graph(bundle.graph, bundle.manifest.profile)
+    expected = sum(
+        transmit(replace(group, weight=group.weight != 0), counts.counts[source.split("@")[0]].astype(float)).sum()
+        for population in mapped.tiling.schedule.populations
+        for group in population.synapses
+        for source in group.sources
+    )
+    activity = count_activity(mapped, counts)
+    assert activity.kernel_synops.sum() + activity.sparse_synops.sum() == expected > 10**6
+
+
+def test_costs_add_up_and_are_ranges_only_where_constants_are(exported, example, clip):
+    two, one = (s3t_deploy.report(b, stream=clip).figures for b in (example, exported(EXAMPLE, target="loihi1")))
+    cost, activity = two["cost"], two["activity"]
+    assert cost["energy_mj"]["dynamic"][0] == pytest.approx(activity["synops"] * 6.8e-9)
+    assert cost["step_us"][0] == pytest.approx(max(core["synops"] for core in two["cores"]) / 16 * 0.4e-3)
+    assert cost["latency_ms"] == pytest.approx([(16 + 17) * (step + 233) / 1e3 for step in cost["step_us"]])
+    assert cost["energy_mj"]["static"][0] == pytest.approx(0.23e3 / cost["clips_a_second"][1])
+    assert sum(link["messages"] for link in activity["links"]) == pytest.approx(16 * two["placement"]["spike_hops"])
+    assert cost["energy_mj"]["total"][0] < cost["energy_mj"]["total"][1]
+    assert one["cost"]["energy_mj"]["total"][0] == one["cost"]["energy_mj"]["total"][1]
+    assert one["cost"]["host_round_trips"] == one["cost"]["steps_a_clip"] + 1  # it pays for the reset
+
+
+def test_the_papers_formula_on_the_papers_rates():
+    rates = {"q": 0.2233, "k": 0.5582, "v": 0.2622, "buffer": 0.0324, "lif1": 0.0217, "lif2": 0.2773}  # its table 5
+    graph = lower(S3TFormer(Settings(num_person=1)).double().eval(), 16)
+    energy = paper_energy(graph, lambda name: rates.get(re.split("[._]", name)[-1], 0))
+    assert (round(energy.dense_macs / 1e9, 3), round(energy.energy_mj, 2)) == (1.905, 1.05)
+    assert energy.share_of_dense == pytest.approx(0.120, abs=0.0005)
+
+
+def test_persons_in_turn_take_half_the_neurons_for_twice_the_steps(shared, exported):
+    bundle, data = exported(shared / "checkpoints/variants/plain"), shared / "data/ntu-like.npz"
+    both, turns = (cli_json("report", bundle, "--data", data, "--persons", way) for way in ("side-by-side", "in-turn"))
+    assert (both["neurons"], both["activity"]["clips"]) == (2 * turns["neurons"], 8)
+    assert both["activity"]["synops"] == turns["activity"]["synops"]
+    assert turns["cost"]["steps_a_clip"] - both["cost"]["steps_a_clip"] == 16
+
+
+def test_simulate_keeps_the_spikes_and_the_report_of_its_run(example, clip, tmp_path):
+    outputs = ("--report", tmp_path / "r.html", "--save-spikes", tmp_path / "s.npz")
+    result = cli_json("simulate", example, "--stream", clip, "--backend", "cores", *outputs)
+    assert {name: int(train.sum()) for name, train in np.load(tmp_path / "s.npz").items()} == result["spikes"]
+    assert "skel.npy, simulated on cores" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_model_that_does_not_fit_is_refused_with_what_would_help(tmp_path):
+    (tmp_path / "small.toml").write_text("extends = 'loihi2'\n[chip]\ncores = 4")
+    export = ("export", EXAMPLE / "best_model.pth", "--target", tmp_path / "small.toml", "--out", tmp_path / "b")
+    message = refusal(*export, "--board", "Oheo Gulch")
+    for part in (
+        "needs 11 cores",
+        "have 4",
+        "neurons, with 42,240 needed of 16,380",
+        "mlp.lif1",
+        "--board kapoho-point",
+    ):
+        assert part in message
+    assert "have 8" in refusal(*export, "--max-chips", 2)
+    assert "Choose oheo-gulch" in refusal(*export, "--board", "nahuku")
+    assert not (tmp_path / "b").exists()
+    assert cli(*export, "--max-chips", 3).stdout.splitlines()[-1].startswith("Fits 11 cores on 3 small chips")
+
+
+def test_too_many_cores_for_lava_are_refused(lava, shared, exported, clip):
+    message = refusal(
+        "simulate", exported(shared / "checkpoints/ucla-full"), "--stream", clip, "--backend", "lava-cores"
+    )
+    assert "at most 64" in message
+
+
+def test_the_csv_has_a_row_a_core_and_no_formula(hostile, clip, tmp_path):
+    report = cli_json("report", hostile, "--stream", clip, "--csv", tmp_path / "cores.csv")
+    rows = list(csv.DictReader((tmp_path / "cores.csv").read_text("utf-8").splitlines()))
+    assert [float(row["synops"]) for row in rows] == [core["synops"] for core in report["cores"]]
+    assert rows[0]["target"] == "'" + HOSTILE
+
+
+PROBE = """<script>
+const all = (selector) => [...document.querySelectorAll(selector)];
+const drawn = (selector) => all(selector).filter((e) => e.getBoundingClientRect().width > 0).length;
+const column = () => all("#cores tbody tr").map((row) => +row.cells[5].textContent.replaceAll(",", ""));
+const shown = () => all("[data-group=routing]:not([hidden])").map((e) => e.dataset.name);
+const seen = {images: all("img").length, heading: all("h1")[0].textContent, first: shown()};
+for (const part of ["#partition .op", "#mesh-use .core", "#mesh-busy .core", "#rates span", ".raster path",
+                    ".route", "#energy span"]) seen[part] = drawn(part);
+seen.colours = new Set(all("#mesh-use .core").map((e) => getComputedStyle(e).fill)).size;
+for (const order of ["down", "up"]) { all("#cores th button")[5].click(); seen[order] = column(); }
+const select = all("[data-shows=routing]")[0];
+select.value = "block 1"; select.dispatchEvent(new Event("change"));
+seen.second = shown();
+seen.overflows = document.documentElement.scrollWidth > innerWidth;
+seen.requests = performance.getEntriesByType("resource").length;
+document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
+</script>"""
+
+
+def in_browser(page, folder):
+    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed")
+    (folder / "page.html").write_text(page.replace("</body>", PROBE + "</body>"), "utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={folder / 'profile'}"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = [browser, *flags, "--dump-dom", (folder / "page.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    return json.loads(html.unescape(dom.split("SEEN")[1]))
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_the_page_in_a_browser(hostile, clip, tmp_path, static):
+    report = s3t_deploy.report(hostile, stream=None if static else clip)
+    seen, cores = in_browser(report.html(), tmp_path), report.figures["cores"]
+    assert (seen["images"], seen["requests"], seen["overflows"]) == (0, 0, False)
+    assert seen["heading"].endswith(HOSTILE)
+    assert (seen["#partition .op"], seen["#mesh-use .core"]) == (15, len(cores))
+    assert seen["colours"] > 1
+    assert seen[".route"] > 8
+    assert seen["up"] == seen["down"][::-1] == sorted(core["synapse_bytes"] for core in cores)
+    assert (seen["first"], seen["second"]) == (["block 0"], ["block 1"])
+    active = [seen[part] for part in ("#mesh-busy .core", "#rates span", ".raster path")]
+    assert active == ([0, 0, 0] if static else [len(cores), 17, 8])
+    assert bool(seen["#energy span"]) != static
