@@ -73,7 +73,7 @@ def npz() -> None:
 
 def streams() -> None:
     frames = json.loads(first_clip().read_text())["skeletons"]
-    source = "import itertools, sys; sys.stdout.writelines(itertools.islice(itertools.cycle(sys.argv[2:]), int(sys.argv[1])))"
+    source = "import itertools as i, sys; sys.stdout.writelines(i.islice(i.cycle(sys.argv[2:]), int(sys.argv[1])))"
     for backend, count, mode in (
         ("native", 10**6, ()),
         ("native", 10**6, ("--window", 32, "--hop", 16)),

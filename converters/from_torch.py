@@ -44,7 +44,7 @@ def _array(tensor: Tensor) -> Array:
     return tensor.detach().double().numpy().copy()
 
 
-def _affine(norm: nn.BatchNorm1d) -> tuple[Array, Array]:
+def _affine(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> tuple[Array, Array]:
     """(gain, offset) of a batch norm."""
     assert norm.running_var is not None and norm.running_mean is not None
     gain = _array(norm.weight) / np.sqrt(_array(norm.running_var) + norm.eps)
@@ -54,7 +54,7 @@ def _affine(norm: nn.BatchNorm1d) -> tuple[Array, Array]:
 def _fold(projection: torch_model.Projection, lif: torch_model.Lif) -> tuple[Array, Array]:
     """(weight, bias) of a projection, with its batch norm and the input gain of its LIF folded in."""
     convolution, norm = projection
-    assert isinstance(convolution, nn.Conv1d) and isinstance(norm, nn.BatchNorm1d)
+    assert isinstance(convolution, nn.Conv1d) and isinstance(norm, nn.BatchNorm2d)
     gain, bias = _affine(norm)
     if convolution.bias is not None:
         bias = bias + _array(convolution.bias) * gain

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from s3t_deploy.workflows.reporting import report
     from s3t_deploy.workflows.session import Session
     from s3t_deploy.workflows.simulation import simulate
+    from s3t_deploy.workflows.training import train
 
-__all__ = ["DeployError", "DeployWarning", "Session", "evaluate", "export", "inspect", "report", "simulate"]
+__all__ = ["DeployError", "DeployWarning", "Session", "evaluate", "export", "inspect", "report", "simulate", "train"]
 
 # Imported on first use, so that running a bundle never pays for importing torch.
 _WORKFLOWS = {
@@ -26,6 +27,7 @@ _WORKFLOWS = {
     "Session": "session",
     "report": "reporting",
     "simulate": "simulation",
+    "train": "training",
 }
 
 

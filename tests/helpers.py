@@ -53,7 +53,7 @@ def firing_model(seed=0, **settings):
         if name.endswith(("proj_k.1.bias", "proj_v.1.bias")):
             torch.nn.init.constant_(parameter, 0.6)
     for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm1d):
+        if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.momentum = 1.0
     clips = random_clips(4, 8, model.settings.num_person, model.settings.num_nodes)
     with torch.no_grad():

@@ -98,6 +98,7 @@ WRITERS = {
     "pandas CSV": text("clip.csv", pandas_csv),
     "savetxt": text("clip.txt", lambda clip: "# metres\n" + lines(np.char.mod("%.18e", rows(clip)), " ")),
     "Kinect CSV": text("clip.CSV", kinect_csv, "utf-8-sig"),
+    "Kinect CSV, units row": text("clip.csv", lambda c: kinect_csv(c).replace("Conf\r\n", "Conf\n" + "-," * 80 + "\n")),
     "Kinect CSV, decimal commas": text("clip.csv", lambda clip: kinect_csv(clip, ";")),
     "Kinect TSV, other order": text("clip.tsv", lambda clip: kinect_csv(clip, "\t", reverse=True)),
 }

@@ -141,6 +141,7 @@ BAD_TEXT = {
     "a.csv: Line 8 of .* is a summary": TABLE + "Total" + ",1" * 80,
     "a.csv: 'two' in column 2": TABLE + "0,two" + ",1" * 79,
     "a.csv: '1,234' in column 2.*one decimal mark": TABLE + '0,"1,234"' + ",1" * 79,
+    "a.csv: '#DIV/0!' in column 1": "#DIV/0!" + ",0.5" * 59,
     "a.csv: With decimal commas, use semicolons": TABLE.replace(".", ","),
     "a.csv: has 80 values.*add a header": lines(np.full((3, 80), 0.5)),
     "a.csv: not UTF-8": TABLE.encode("utf-16").decode("latin-1"),

@@ -8,10 +8,11 @@ from s3t_deploy.cli.inspect import inspect
 from s3t_deploy.cli.report import report
 from s3t_deploy.cli.simulate import simulate
 from s3t_deploy.cli.targets import targets
+from s3t_deploy.cli.train import train
 
 
 @click.group(
-    commands=[export, simulate, evaluate, report, inspect, targets],
+    commands=[export, simulate, evaluate, report, inspect, targets, train],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="s3t-deploy")

@@ -29,7 +29,7 @@ class TorchEngine(Engine):
 
         def keep(name: str, _module: object, _inputs: object, spikes: torch.Tensor) -> None:
             if name in self.graph.layers:
-                signals[name] = spikes.transpose(2, 3).to(torch.uint8).numpy()
+                signals[name] = spikes.to(torch.uint8).numpy()
 
         hooks = [
             module.register_forward_hook(partial(keep, authors_name(name, self.model.settings.revision)))

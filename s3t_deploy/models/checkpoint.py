@@ -65,7 +65,7 @@ def load_checkpoint(path: Path, config: Path | None = None) -> Checkpoint:
     stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
     try:
         settings = _settings(weights, revision, stated["model_args"], path, config)
-        recipe = _recipe(settings, stated["test_feeder_args"])
+        recipe = recipe_of(settings, stated["test_feeder_args"])
     except ValidationError as error:
         raise DeployError(
             f"{config or path} describes a model that is not supported: {field_problems(error)}. "
@@ -130,7 +130,7 @@ def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Pa
     return stated
 
 
-def _recipe(settings: Settings, feeder_args: dict[str, Any]) -> Recipe:
+def recipe_of(settings: Settings, feeder_args: dict[str, Any]) -> Recipe:
     fields = {ours: feeder_args[theirs] for theirs, ours in _FEEDER_FIELDS.items() if theirs in feeder_args}
     if settings.revision == "first" and (crop := feeder_args.get("p_interval")):
         fields["crop"] = crop[0] if isinstance(crop, list) else crop

@@ -8,7 +8,7 @@ import yaml
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import MIB, require_file
 
-_SECTIONS = ("model_args", "test_feeder_args")
+_SECTIONS = ("model_args", "test_feeder_args", "train_args")
 Config = dict[str, dict[str, Any]]
 
 
@@ -19,10 +19,10 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
 
 
-def read_config(path: Path) -> Config:
-    """The `model_args` and `test_feeder_args` of a config and of those that it inherits from."""
+def read_config(path: Path, needs_model: bool = True) -> Config:
+    """The sections that we use of a config and of those that it inherits from."""
     config = _inherit(path, ())
-    if not config["model_args"]:
+    if needs_model and not config["model_args"]:
         raise DeployError(
             f"{path} has no model_args, so it is not this model's training config. "
             "Give the right one with --config, or move this one away to use the paper's settings."

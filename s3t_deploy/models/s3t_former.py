@@ -1,7 +1,7 @@
 """S3T-Former in PyTorch, on SpikingJelly neurons.
 
 Parameters are named as in the authors' current revision. Inside the model, activations are
-(frames, rows, channels, joints) with a row for each person of each clip.
+(frames, rows, joints, channels) with a row for each person of each clip.
 """
 
 import math
@@ -34,6 +34,10 @@ class Lif(nn.Module):
         self.node.tau = 1 / (1 - self.leak) if self.leak < 1 else math.inf
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training and x.requires_grad and x.device.type == "cpu" and x.dtype == torch.float32:
+            from s3t_deploy.models.fused_lif import fused_lif
+
+            return fused_lif(x if self.gain == 1 else x * self.gain, self.leak, self.threshold)
         spikes: Tensor = self.node(x)
         self.node.reset()
         return spikes
@@ -43,10 +47,14 @@ class Projection(nn.Sequential):
     """A 1x1 convolution and its batch norm."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
-        super().__init__(nn.Conv1d(inputs, outputs, 1, bias=bias), nn.BatchNorm1d(outputs))
+        super().__init__(nn.Conv1d(inputs, outputs, 1, bias=bias), nn.BatchNorm2d(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(0, 1)).unflatten(0, x.shape[:2])
+        convolution, norm = self
+        assert isinstance(convolution, nn.Conv1d)
+        # As channels-last images, for which PyTorch has its fastest CPU kernels.
+        images = nn.functional.conv2d(x.permute(0, 3, 1, 2), convolution.weight[..., None], convolution.bias)
+        return norm(images).permute(0, 2, 3, 1)
 
 
 def frame_difference(x: Tensor) -> Tensor:
@@ -71,8 +79,8 @@ class Embedding(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.use_mase:
             return self.proj_0(x)
-        streams = [self.proj_0(x), self.proj_s(x - x[..., self.parents]), self.proj_t(frame_difference(x))]
-        return torch.cat(streams, dim=2)
+        streams = [self.proj_0(x), self.proj_s(x - x[:, :, self.parents]), self.proj_t(frame_difference(x))]
+        return torch.cat(streams, dim=3)
 
 
 class Attention(nn.Module):
@@ -122,20 +130,20 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         dynamic = x
         if self.settings.use_temporal_gradient_qkv:
-            alpha = self.alpha()[:, None]
+            alpha = self.alpha()
             dynamic = alpha * frame_difference(x).abs() + (1 - alpha) * x
         q = self.lif_q(self.proj_q(dynamic))
         bound = self.lif_k(self.proj_k(dynamic)) * self.lif_v(self.proj_v(x))
         if self.settings.lstr_mode != "identity":
-            by_head = bound.unflatten(2, (self.settings.num_heads, -1))
-            bound = torch.einsum("hij,tnhdj->tnhdi", self.routing(), by_head).flatten(2, 3)
+            by_head = bound.unflatten(3, (self.settings.num_heads, -1))
+            bound = torch.einsum("hij,tnjhd->tnihd", self.routing(), by_head).flatten(3)
         return self.lif_out(self.proj_out(q * self._remember(self.lif_buffer(bound))))
 
     def _remember(self, spikes: Tensor) -> Tensor:
-        decay = self.decay()[:, None]
+        decay = self.decay()
         memory = [torch.zeros_like(spikes[0])]
-        for frame in spikes:
-            memory.append(decay * memory[-1] + (1 - decay) * frame)
+        for frame in (1 - decay) * spikes:
+            memory.append(decay * memory[-1] + frame)
         return torch.stack(memory[1:])
 
 
@@ -178,8 +186,8 @@ class S3TFormer(nn.Module):
         """From (clips, 3, frames, joints, persons) to the prefix logits (frames, clips, classes)."""
         count, axes, frames, joints, persons = clips.shape
         x = self.data_bn(clips.permute(0, 4, 3, 1, 2).reshape(count, -1, frames))
-        x = x.reshape(count * persons, joints, axes, frames).permute(3, 0, 2, 1)
+        x = x.reshape(count * persons, joints, axes, frames).permute(3, 0, 1, 2)
         x = self.blocks(self.lif_in(self.input_embed(x)))
-        pooled = x.unflatten(1, (count, persons)).mean(dim=(2, 4))
+        pooled = x.unflatten(1, (count, persons)).mean(dim=(2, 3))
         current = self.head_fc(self.head_bn(pooled.flatten(0, 1))).unflatten(0, (frames, count))
         return (current if self.lif_readout is None else self.lif_readout(current)).cumsum(0)

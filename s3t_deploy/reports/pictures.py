@@ -1,7 +1,8 @@
 """Pictures of results. Figures are made without pyplot, so they need no screen and keep no global state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -37,6 +38,22 @@ def confusion_matrix(counts: Array, names: Sequence[str], basis: str) -> Figure:
     for row, column in np.argwhere(counts) if small else ():
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
+    return figure
+
+
+def learning_curve(history: Sequence[Mapping[str, Any]]) -> Figure:
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    epochs, marker = [row["epoch"] for row in history], "." if len(history) < 30 else ""
+    left.plot(epochs, [row["loss"] for row in history], marker=marker)
+    left.set(xlabel="epoch", ylabel="training loss")
+    for key, label in (("accuracy", "training clips, as augmented"), ("held_out_accuracy", "held-out clips")):
+        if history[-1][key] is not None:
+            right.plot(epochs, [100 * row[key] for row in history], marker=marker, label=label)
+    right.set(xlabel="epoch", ylabel="top-1 (%), float model", ylim=(0, 102))
+    right.legend(loc="lower right")
+    for axes in (left, right):
+        axes.grid(alpha=0.25)
     return figure
 
 

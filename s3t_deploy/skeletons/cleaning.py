@@ -15,6 +15,13 @@ _CAMERA_DISTANCE = 1.2  # metres; NTU's subjects stand further away than this
 
 def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple[Array, Notes]:
     """(the model's input, what the user should know). A clip with nothing usable is refused."""
+    frames, notes = tidy(frames, name, recipe)
+    prepared = preprocess(frames, recipe)
+    return prepared, notes | range_notes(prepared, recipe, input_rms)
+
+
+def tidy(frames: Array, name: str, recipe: Recipe) -> tuple[Array, Notes]:
+    """The clip mended, without padding, and with the model's number of persons."""
     frames, notes = mend(frames, name)
     frames = frames[: valid_length(frames)]
     frames, extra = match_persons(frames, recipe)
@@ -27,8 +34,7 @@ def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple
     if (recipe.revision, recipe.joints) == ("first", 25) and np.linalg.norm(origin(frames, 1)) > _CAMERA_DISTANCE:
         notes["camera"] = "is in camera coordinates, and was centred on the spine as NTU's training files are."
         frames = centre_as_ntu(frames)
-    prepared = preprocess(frames, recipe)
-    return prepared, notes | range_notes(prepared, recipe, input_rms)
+    return frames, notes
 
 
 def is_missing(values: Array) -> Array:

@@ -23,6 +23,8 @@ FIRST_NTU_FEEDER_BONES: Bones = (
     (0, 13), (0, 14), (0, 0), (13, 15), (14, 16),
 )
 # fmt: on
+_MIRRORED_LIMBS = [0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 16, 17, 18, 19, 12, 13, 14, 15]
+MIRRORED = {20: _MIRRORED_LIMBS, 25: [*_MIRRORED_LIMBS, 20, 23, 24, 21, 22]}  # left for right
 SKELETON_NAMES = {20: "NW-UCLA", 25: "NTU RGB+D"}
 
 

@@ -29,6 +29,7 @@ _MOST_PREAMBLE_LINES = 100
 _MISSING = {"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "-"}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _SUMMARY = re.compile(r"\s*(sub|grand )?(total|sum|mean|average)\b", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but no spreadsheet's error value
 _FRAME_KEYS = ("skeleton", "skeletons", "joints", "keypoint", "keypoints", "frame")
 
 Lines = Iterator[tuple[int, str]]
@@ -123,7 +124,7 @@ class _Table:
                 first[0], f"has {width} cells under {named} titles", "With decimal commas, use semicolons"
             )
         for number, line in chain([first], lines):
-            if line not in titles and not re.match(r"#(?!N/A)", line):
+            if line not in titles and not _COMMENT.match(line):
                 yield self._frame(_cells(line, delimiter), columns, width, number)
 
     def _preamble(self, lines: Lines) -> tuple[list[str], tuple[int, str], str]:
@@ -136,10 +137,9 @@ class _Table:
                     values = [cell for cell in cells if cell.strip().lower() not in _MISSING]
                     numeric = [cell.strip() for cell in values if _is_number(cell)]
                     counts_up = numeric in ([str(i + start) for i in range(len(numeric))] for start in (0, 1))
-                    untracked = (
-                        len(values) < 2 and (bool(titles) or "nan" in line.lower()) and len(numeric) == len(values)
-                    )
-                    if untracked or (len(numeric) >= _FEWEST_CELLS and not counts_up and line[0] != "#"):
+                    only_a_time = len(values) == len(numeric) == 1 and bool(titles)
+                    untracked = only_a_time or (len(values) < 2 and "nan" in line.lower())
+                    if untracked or (len(numeric) >= _FEWEST_CELLS and not counts_up and not _COMMENT.match(line)):
                         return titles, (number, line), delimiter
                     break
             titles.append(line)

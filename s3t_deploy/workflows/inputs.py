@@ -69,6 +69,7 @@ class Sample:
     name: str
     label: int | None
     inputs: list[Array]  # preprocessed for each model
+    recorded: Array
 
 
 class DataSet:
@@ -117,4 +118,4 @@ class DataSet:
             )
         prepared = [prepare(clip.frames, clip.name, model.recipe, model.input_rms) for model in self.models]
         book.add(clip.name, clip.notes | {kind: note for _, notes in prepared for kind, note in notes.items()})
-        return Sample(name, clip.label, [frames for frames, _ in prepared])
+        return Sample(name, clip.label, [frames for frames, _ in prepared], clip.frames)

@@ -1,0 +1,48 @@
+"""`s3t-deploy train`."""
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+import s3t_deploy
+from s3t_deploy.cli import options
+from s3t_deploy.cli.contract import Output, command
+from s3t_deploy.cli.terminal import progress_bar
+
+
+@click.command()
+@click.argument("config")
+@click.option("--data", type=options.PATH, required=True, help="Training clips; of an .npz, x_train.")
+@click.option("--out", type=options.PATH, default="s3t-run", show_default=True, help="The folder of the run.")
+@click.option("--held-out-data", type=options.PATH, help="Clips on which to choose the best epoch.")
+@click.option("--init", type=options.PATH, metavar="CHECKPOINT", help="Fine-tune this model.")
+@click.option("--epochs", type=click.IntRange(1), help="[default: the config's]")
+@click.option("--seed", type=click.IntRange(0), help="[default: the config's]")
+@click.option("--firing-penalty", type=click.FloatRange(0), help="Add this times the mean firing rate to the loss.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@click.option("--threads", type=click.IntRange(1, 1024), help="[default: PyTorch's choice]")
+@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@options.layout
+@options.split
+@options.force
+@command
+def train(**arguments: Any) -> Output:
+    """Train a model from CONFIG: a YAML file, or a shipped recipe such as ucla-quick or ntu60-bone."""
+    with progress_bar("epochs") as progress:
+        result = s3t_deploy.train(progress=progress, on_epoch=_log, **arguments)
+    if int(os.environ.get("RANK", 0)):
+        click.get_current_context().exit()  # under torchrun, the first process speaks for all
+    lines = [
+        f"Wrote {result.checkpoint} ({result.parameters:,} parameters, epoch {result.best_epoch}), "
+        "with config.yaml, history.json and curve.png beside it",
+        f"Next: s3t-deploy export {result.checkpoint}",
+    ]
+    return Output(asdict(result), lines)
+
+
+def _log(row: dict[str, Any]) -> None:
+    held_out = "" if row["held_out_accuracy"] is None else f", held out {row['held_out_accuracy']:.1%}"
+    summary = f"loss {row['loss']:.3f}, training accuracy {row['accuracy']:.1%}{held_out}"
+    click.echo(f"epoch {row['epoch']}: {summary} ({row['seconds']:.1f} s)", err=True)

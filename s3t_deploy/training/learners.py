@@ -1,0 +1,64 @@
+"""What the training loop needs of a model."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from torch import Tensor, nn
+
+from s3t_deploy.models.s3t_former import Block, Lif, S3TFormer
+from s3t_deploy.training.plan import Plan
+
+
+class Learner(nn.Module, ABC):
+    model: nn.Module
+
+    @abstractmethod
+    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """(loss, final logits) for preprocessed clips."""
+
+    @abstractmethod
+    def saved(self) -> dict[str, Any]:
+        """The weights, as the model's authors save them."""
+
+
+class SpikingLearner(Learner):
+    """Cross-entropy on the prefix logits of every frame, and optionally a price on spikes."""
+
+    model: S3TFormer
+
+    def __init__(self, model: S3TFormer, plan: Plan, fresh: bool) -> None:
+        super().__init__()
+        self.model, self.plan = model, plan
+        self.rates: list[tuple[Tensor, float]] = []
+        for block in model.blocks if fresh else ():
+            assert isinstance(block, Block)
+            for norm in (block.attn.proj_out[1], block.mlp.fc2[1]):
+                assert isinstance(norm, nn.BatchNorm2d)
+                nn.init.constant_(norm.bias, plan.residual_bias)
+        for name, module in model.named_modules() if plan.firing_penalty else ():
+            if isinstance(module, Lif) and (weight := self._operations_a_spike(name) / model.settings.embed_dim):
+                module.register_forward_hook(lambda _, __, spikes, w=weight: self.rates.append((spikes.mean(), w)))
+
+    def _operations_a_spike(self, layer: str) -> float:
+        """Roughly how many synapses the layer's spikes meet, for each neuron of the model's width."""
+        width, hidden = self.model.settings.embed_dim, self.model.settings.hidden_dim
+        if layer == f"blocks.{self.model.settings.depth - 1}.lif_residual":
+            return 0
+        stream = 3 * width + hidden
+        return {"lif_in": stream, "lif_residual": stream, "lif_out": hidden, "lif1": hidden}.get(
+            layer.split(".")[-1], 0
+        )
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        self.rates.clear()
+        prefix = self.model(inputs.permute(0, 4, 1, 3, 2))
+        loss = nn.functional.cross_entropy(
+            prefix.flatten(0, 1), labels.repeat(len(prefix)), label_smoothing=self.plan.label_smoothing
+        )
+        if self.rates:
+            rate = sum(rate * weight for rate, weight in self.rates) / sum(weight for _, weight in self.rates)
+            loss = loss + self.plan.firing_penalty * rate
+        return loss, prefix[-1]
+
+    def saved(self) -> dict[str, Any]:
+        return {"model_state_dict": {key: value.cpu() for key, value in self.model.state_dict().items()}}

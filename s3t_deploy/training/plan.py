@@ -1,0 +1,51 @@
+"""A training run's settings: the `train_args` of a config, and the recipes that ship."""
+
+import math
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from s3t_deploy.errors import DeployError, listing
+from s3t_deploy.files import PathLike
+
+RECIPES = Path(__file__).with_name("recipes")
+
+
+class Plan(BaseModel):
+    """The defaults are the paper's appendix B."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    epochs: int = Field(250, ge=1, le=100_000)
+    batch_size: int = Field(64, ge=2)  # over all processes together
+    learning_rate: float = Field(0.01, gt=0)
+    final_learning_rate: float = Field(1e-5, ge=0)
+    warm_up_epochs: int = Field(10, ge=0)
+    weight_decay: float = Field(5e-4, ge=0)
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    residual_bias: float = 0  # the first bias of each residual branch's last batch norm
+    firing_penalty: float = Field(0, ge=0)
+    rotation_degrees: tuple[float, float, float] = (0, 0, 0)  # the most about x, y and z
+    scale: float = Field(0, ge=0, lt=1)  # the most by which each axis shrinks or grows
+    trim: float = Field(0, ge=0, lt=0.5)  # the largest share cut from each end
+    mirror: bool = False
+    jitter: float = Field(0, ge=0)  # noise on each coordinate, in metres
+    holdout: float = Field(0, ge=0, lt=1)  # the share of clips kept out of training, to choose the best epoch
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    def rate(self, epoch: float) -> float:
+        """Linear warm-up, then a cosine."""
+        warm_up = min(self.warm_up_epochs, self.epochs / 5)
+        if epoch < warm_up:
+            return self.learning_rate * epoch / warm_up
+        remaining = (1 + math.cos(math.pi * (epoch - warm_up) / (self.epochs - warm_up))) / 2
+        return self.final_learning_rate + (self.learning_rate - self.final_learning_rate) * remaining
+
+
+def find_config(name: PathLike) -> Path:
+    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    if Path(name).is_file():
+        return Path(name)
+    if str(name) not in shipped:
+        raise DeployError(f"{name} is no file and no recipe. Give a YAML config, or one of {listing(shipped, 30)}.")
+    return shipped[str(name)]

@@ -1,0 +1,3 @@
+# The paper's recipe for NTU RGB+D 60.
+_base_: ucla-joint.yaml
+model_args: {num_nodes: 25, num_person: 2, num_classes: 60}

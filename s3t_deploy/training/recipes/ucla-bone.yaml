@@ -1,0 +1,2 @@
+_base_: ucla-joint.yaml
+test_feeder_args: {bone: true}

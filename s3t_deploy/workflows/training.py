@@ -1,0 +1,145 @@
+"""Training a model from a config."""
+
+import copy
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+
+from s3t_deploy.errors import DeployError, field_problems, warn
+from s3t_deploy.files import PathLike
+from s3t_deploy.models.config import read_config
+from s3t_deploy.skeletons.cleaning import tidy
+from s3t_deploy.training import setups
+from s3t_deploy.training.loop import Labelled, Trainer
+from s3t_deploy.training.plan import Plan, find_config
+from s3t_deploy.training.ranks import join_ranks
+from s3t_deploy.training.run_folder import BEST, save_epoch, state_to_resume, write_results
+from s3t_deploy.workflows.inputs import DataSet, Progress
+
+Epoch = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Training:
+    checkpoint: Path
+    parameters: int
+    best_epoch: int  # by held-out accuracy; the last, if no clips were held out
+    history: list[Epoch]  # epoch, loss, accuracy, held_out_accuracy, seconds
+
+
+def train(
+    config: PathLike,
+    *,
+    data: PathLike,
+    out: PathLike = "s3t-run",
+    held_out_data: PathLike | None = None,
+    init: PathLike | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    firing_penalty: float | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    resume: bool = False,
+    force: bool = False,
+    layout: str | None = None,
+    split: str | None = None,
+    progress: Progress | None = None,
+    on_epoch: Callable[[Epoch], None] | None = None,
+) -> Training:
+    """Train from `config`, a YAML file or the name of a shipped recipe, and write the run into `out`.
+
+    `epochs`, `seed` and `firing_penalty` override the config. `init` is a checkpoint to go on from.
+    Under `torchrun`, every process calls this, and only the first writes.
+    """
+    path, folder = find_config(config), Path(out)
+    stated = read_config(path, needs_model=init is None)
+    overrides = {"epochs": epochs, "seed": seed, "firing_penalty": firing_penalty}
+    try:
+        plan = Plan.model_validate(stated["train_args"] | {key: v for key, v in overrides.items() if v is not None})
+        torch.manual_seed(plan.seed)
+        setup = setups.s3t_former(stated, plan, None if init is None else Path(init))
+    except ValidationError as error:
+        raise DeployError(f"{path} is not a valid config: {field_problems(error)}. Correct those values.") from error
+    clips, held_out = _hold_out(_read(data, setup, layout, split or "train"), plan)
+    if held_out_data is not None:
+        held_out = _read(held_out_data, setup, layout, None)
+    saved_config = setup.config | {"train_args": plan.model_dump(mode="json")}
+    torch.set_num_threads(threads or torch.get_num_threads())
+    with join_ranks(device) as ranks:
+        if len(clips) < 2 * ranks.count:
+            raise DeployError(f"{data} leaves {len(clips)} labelled clip(s) to train on. Give at least 2 a process.")
+        identity = _identity(saved_config, clips, held_out)
+        state: Any = ranks.from_leader(state_to_resume(folder, identity, resume, force) if ranks.leads else None)
+        trainer = Trainer(setup.learner, plan, ranks, setup.preprocess)
+        if state is None:
+            state = {"run": identity, "history": [], "best_epoch": 0}
+        else:
+            setup.learner.model.load_state_dict(state["model_state_dict"])
+            trainer.optimiser.load_state_dict(state["optimizer_state_dict"])
+            if ranks.leads:
+                write_results(folder, saved_config, state)
+
+        def on_step(done: float) -> None:
+            if progress and ranks.leads:
+                progress(int(done), plan.epochs)
+
+        for epoch in range(len(state["history"]), plan.epochs):
+            _advance(trainer, state, clips, held_out, epoch, on_step)
+            if ranks.leads:
+                save_epoch(folder, saved_config, state)
+                if on_epoch:
+                    on_epoch(state["history"][-1])
+    parameters = sum(parameter.numel() for parameter in setup.learner.parameters())
+    return Training(folder / BEST, parameters, state["best_epoch"], state["history"])
+
+
+def _advance(
+    trainer: Trainer, state: Epoch, clips: Labelled, held_out: Labelled, epoch: int, on_step: Callable[[float], None]
+) -> None:
+    started = time.perf_counter()
+    loss, accuracy = trainer.train_epoch(clips, epoch, on_step)
+    score = trainer.accuracy(held_out) if held_out else None
+    if score is None or all(score >= row["held_out_accuracy"] for row in state["history"]):
+        state["best"], state["best_epoch"] = copy.deepcopy(trainer.learner.saved()), epoch + 1
+    seconds = time.perf_counter() - started
+    state["history"].append(
+        {"epoch": epoch + 1, "loss": loss, "accuracy": accuracy, "held_out_accuracy": score, "seconds": seconds}
+    )
+    state |= {
+        "model_state_dict": trainer.learner.model.state_dict(),
+        "optimizer_state_dict": trainer.optimiser.state_dict(),
+    }
+
+
+def _read(data: PathLike, setup: setups.Setup, layout: str | None, split: str | None) -> Labelled:
+    clips, unlabelled = [], 0
+    for (sample,) in DataSet(data, [setup], layout, split, setup.classes).batches(1):
+        if sample.label is None:
+            unlabelled += 1
+        else:
+            clips.append((tidy(sample.recorded, sample.name, setup.recipe)[0].copy(), sample.label))
+    if not clips:
+        raise DeployError(f"No clip of {data} has a label. Give labelled clips, such as an .npz with y_train.")
+    if unlabelled:
+        warn(f"{unlabelled:,} clips of {data} have no label, and are left out.")
+    return clips
+
+
+def _hold_out(clips: Labelled, plan: Plan) -> tuple[Labelled, Labelled]:
+    held = set(np.random.default_rng(plan.seed).permutation(len(clips))[: round(plan.holdout * len(clips))].tolist())
+    return [clip for index, clip in enumerate(clips) if index not in held], [clips[index] for index in sorted(held)]
+
+
+def _identity(config: dict[str, Any], clips: Labelled, held_out: Labelled) -> str:
+    digest = hashlib.sha256(json.dumps([config, len(clips)]).encode())
+    for frames, label in (*clips, *held_out):
+        digest.update(frames.tobytes() + str(label).encode())
+    return digest.hexdigest()
