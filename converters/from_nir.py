@@ -9,9 +9,11 @@ import nir
 import numpy as np
 
 from s3t_deploy.converters.nir_names import DT, INPUT_PREFIX, METADATA_KEY
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
+from s3t_deploy.converters.to_nir import spell_gated_memory
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
 from s3t_deploy.ir.chip_ops import (
     FixedLif,
+    GatedMemory,
     Kernel,
     Neuron,
     OneToOne,
@@ -76,6 +78,23 @@ def _synapses(name: str, stage: nir.NIRGraph, feeds: dict[str, list[str]]) -> Sy
     return kind(signals, _whole(weight, what, np.int16), lag, int(_facts(node)["bits"]))
 
 
+def _gated_memory(name: str, node: nir.NIRGraph) -> GatedMemory:
+    memory = node.nodes["memory"]
+    steps = _folded(memory.tau, 1, f"tau of {name}") / DT
+    neuron = GatedMemory(
+        keep=_whole((1 - 1 / steps) * DECAY_UNIT, f"a decay of {name}"),
+        gain=_whole(_folded(memory.r, 1, f"r of {name}") / steps * MEMORY_UNIT, f"a gain of {name}"),
+        ceiling=sum(part.startswith("over_") for part in node.nodes),
+    )
+    wanted = spell_gated_memory(neuron, memory.tau.shape)
+    parameters = [(part, key) for part in wanted.nodes for key in ("threshold", "scale", "v_leak")]
+    if set(map(tuple, node.edges)) != set(wanted.edges) or not all(
+        np.array_equal(getattr(node.nodes[part], key, 0), getattr(wanted.nodes[part], key, 0)) for part, key in parameters
+    ):
+        raise ValueError(f"the nodes of {name} do not add up to a gated memory")
+    return neuron
+
+
 def _neurons(name: str, node: nir.NIRNode) -> Neuron:
     what = f"the threshold of {name}"
     if isinstance(node, nir.Threshold):
@@ -85,6 +104,8 @@ def _neurons(name: str, node: nir.NIRNode) -> Neuron:
         if parts != {Threshold(level) for level in range(len(parts))}:
             raise ValueError(f"the thresholds of {name} do not add up to a rectifier")
         return Rectifier(len(parts))
+    if isinstance(node, nir.NIRGraph) and _facts(node)["neuron"] == "gated memory":
+        return _gated_memory(name, node)
     if not isinstance(node, nir.LIF):
         raise ValueError(f"{name} is a {type(node).__name__}, which the chip does not run")
     steps = _folded(node.tau, None, f"tau of {name}") / DT

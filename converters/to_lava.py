@@ -13,9 +13,10 @@ from scipy import sparse
 from s3t_deploy.engines.lava import compat as lava
 from s3t_deploy.engines.lava.layout import Bank, Layout, Link
 from s3t_deploy.engines.lava.processes import Network, Stepped
+from s3t_deploy.engines.lava.s3_neuron import S3Neuron
 from s3t_deploy.engines.lava.synapses import SynapseMachine, ends
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, split_bias
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Routing, Threshold
+from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Routing, Threshold
 
 _NO_CURRENT_MEMORY = DECAY_UNIT - 1  # Lava adds 1 to du
 _BIAS_MANTISSA_BITS = 13
@@ -23,7 +24,7 @@ _GRADED_BITS = 24
 
 
 def to_lava(layout: Layout, stock: bool = False) -> Network:
-    """Neurons are always stock processes. With `stock` the synapses are too, at one process a group."""
+    """LIFs, gates and relays are always stock processes. With `stock` the synapses are too, at one process a group."""
     network = Network()
     neurons = {bank.name: _neurons(bank, layout) for bank in layout.banks}
     network.processes += neurons.values()
@@ -41,6 +42,10 @@ def _size(name: str, layout: Layout) -> int:
     return math.prod(layout.grid) * layout.channels[name]
 
 
+def _reset_offset(bank: Bank, layout: Layout) -> int:
+    return (1 + layout.depth[bank.name]) % layout.window  # Lava counts steps from 1
+
+
 def _neurons(bank: Bank, layout: Layout) -> Any:
     neuron, shape = bank.populations[0].neuron, (_size(bank.name, layout),)
     lif = partial(lava.LIFReset, shape=shape, du=_NO_CURRENT_MEMORY, name=bank.name)
@@ -53,10 +58,13 @@ def _neurons(bank: Bank, layout: Layout) -> Any:
             bias_mant=mantissa,
             bias_exp=exponent,
             reset_interval=layout.window,
-            reset_offset=(1 + layout.depth[bank.name]) % layout.window,  # Lava counts steps from 1
+            reset_offset=_reset_offset(bank, layout),
         )
     if isinstance(neuron, Threshold):
         return lif(vth=neuron.level, reset_interval=1)
+    if isinstance(neuron, GatedMemory):
+        keep, gain = (np.tile(values, math.prod(layout.grid)) for values in (neuron.keep, neuron.gain))
+        return S3Neuron(bank.name, keep, gain, neuron.ceiling, layout.window, _reset_offset(bank, layout))
     rectifier = lava.GradedReluVec(shape=shape, vth=0)
     rectifier.name = bank.name
     return rectifier

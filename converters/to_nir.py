@@ -4,6 +4,7 @@ Signals are (channels, joints). Values are in input units, and a step lasts DT s
 """
 
 import json
+from dataclasses import replace
 
 import nir
 import numpy as np
@@ -16,8 +17,8 @@ from s3t_deploy.converters.nir_names import (
     output_name,
     synapse_name,
 )
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
+from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
 from s3t_deploy.ir.graph import Graph
 
 
@@ -31,7 +32,7 @@ def to_nir(stage: tuple[Population, ...], graph: Graph) -> nir.NIRGraph:
         for index, group in enumerate(population.synapses):
             entry = name = synapse_name(population.name, index)
             shape = (graph.channels(group.sources[0]), graph.joints)
-            nodes[name] = _synapses(group, shape)
+            nodes[name] = _synapses(*_for_other_platforms(population, index), shape)
             edges.append((name, population.name))
             if group.lag:
                 entry = delay_name(name)
@@ -53,12 +54,25 @@ def _metadata(**facts: object) -> dict[str, str]:
     return {METADATA_KEY: json.dumps(facts)}
 
 
-def _synapses(group: Synapses, shape: tuple[int, int]) -> nir.NIRNode:
+def _steps(lif: Lif) -> float:
+    return 1 / max(1 - lif.leak, 1e-9)
+
+
+def _for_other_platforms(population: Population, index: int) -> tuple[Synapses, Array]:
+    """(a group, its bias). Importers agree only on LIFs with r = 1 and v_leak = 0, so a float layer's
+    weights carry r, and its first kernel the bias.
+    """
+    group, lif = population.synapses[index], population.neuron
+    if not isinstance(lif, Lif):
+        return group, np.zeros(population.channels)
+    return replace(group, weight=group.weight * _steps(lif)), lif.bias * _steps(lif) * (index == 0)
+
+
+def _synapses(group: Synapses, bias: Array, shape: tuple[int, int]) -> nir.NIRNode:
     weight = group.weight if group.weight.dtype.kind == "f" else group.weight.astype(np.float32)
     metadata = _metadata(bits=group.bits)
     if isinstance(group, Kernel):
-        bias = np.zeros(len(weight), weight.dtype)
-        return nir.Conv1d(shape[1], weight[:, :, None], 1, 0, 1, 1, bias, metadata=metadata)
+        return nir.Conv1d(shape[1], weight[:, :, None], 1, 0, 1, 1, bias.astype(weight.dtype), metadata=metadata)
     if isinstance(group, Routing):
         per_channel = np.repeat(weight, shape[0] // len(weight), axis=0)
         return nir.Linear(per_channel, metadata=_metadata(bits=group.bits, heads=len(weight)))
@@ -70,14 +84,37 @@ def _neurons(neuron: Neuron, shape: tuple[int, int]) -> nir.NIRNode:
         return _lif(neuron.keep / DECAY_UNIT, neuron.threshold, neuron.bias / VOLTAGE_UNIT, shape)
     if isinstance(neuron, Lif):
         # The model fires on a tie and NIR does not, so the threshold lies a hair lower.
-        return _lif(min(neuron.leak, 1 - 1e-12), neuron.threshold * (1 - 1e-12), neuron.bias, shape)
+        tau, threshold = _steps(neuron) * DT, neuron.threshold * (1 - 1e-12)
+        return nir.LIF(*(np.full(shape, value) for value in (tau, 1.0, 0.0, threshold, 0.0)))
     if isinstance(neuron, Threshold):
         return nir.Threshold(np.full(shape, neuron.level, np.float32))
+    if isinstance(neuron, GatedMemory):
+        return spell_gated_memory(neuron, shape)
     # NIR has no rectifier, but that of a bounded whole number is the sum of its thresholds.
     levels = {f"over_{level}": _neurons(Threshold(level), shape) for level in range(neuron.ceiling)}
     nodes = {"input": nir.Input(np.array(shape)), **levels, "output": nir.Output(np.array(shape))}
     edges = [edge for name in levels for edge in (("input", name), (name, "output"))]
     return nir.NIRGraph(nodes, edges, metadata=_metadata(neuron="rectifier"))
+
+
+def spell_gated_memory(neuron: GatedMemory, shape: tuple[int, int]) -> nir.NIRGraph:
+    """NIR has no product, but q * m is the number of raised thresholds that m + lift * q passes."""
+    steps = np.repeat(1 / (1 - neuron.keep[:, None] / DECAY_UNIT), shape[1], axis=1)
+    lift = 2.0 * (neuron.ceiling + 1)
+    levels = {f"over_{k}": nir.Threshold(np.full(shape, lift + k + 0.5 - 0.5 / MEMORY_UNIT)) for k in range(neuron.ceiling)}
+    nodes = {
+        "input": nir.Input(np.array(shape)),
+        "query": nir.Threshold(np.ones(shape)),
+        "without_query": nir.Scale(np.full(shape, -2.0)),
+        "memory": nir.LI(tau=steps * DT, r=steps * neuron.gain[:, None] / MEMORY_UNIT, v_leak=np.zeros(shape)),
+        "lift": nir.Scale(np.full(shape, lift)),
+        **levels,
+        "output": nir.Output(np.array(shape)),
+    }
+    edges = [("input", "query"), ("query", "without_query"), ("query", "lift"), ("input", "memory")]
+    edges += [("without_query", "memory")]
+    edges += [edge for name in levels for edge in (("memory", name), ("lift", name), (name, "output"))]
+    return nir.NIRGraph(nodes, edges, metadata=_metadata(neuron="gated memory"))
 
 
 def _lif(leak: float, threshold: float, bias: Array, shape: tuple[int, int]) -> nir.LIF:

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from s3t_deploy.converters.to_onnx import to_onnx
+from s3t_deploy.converters.to_onnx import with_host_programs
 from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.chip_ops import OneToOne, Population
@@ -20,7 +20,7 @@ def drive(neuron, currents, backend):
     )
     cell = Population("cell", 1, neuron, (OneToOne(("embed",), np.array(1, np.int16)),))
     graph = Graph((embed, cell, Head(LOGITS, ("cell",), 1, np.ones((1, 1)), np.zeros(1))), 20, 1, currents.shape[1])
-    graph = graph.with_nodes(to_onnx(node, graph) if isinstance(node, HostOp) else node for node in graph.nodes)
+    graph = with_host_programs(graph)
     clips = np.zeros((*currents.shape[:2], *shape), np.float32)
     clips[:, :, 0, :, 0] = currents
     bundle = SimpleNamespace(graph=graph, manifest=SimpleNamespace(profile=load_profile("loihi2")))

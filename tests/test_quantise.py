@@ -12,7 +12,8 @@ from s3t_deploy.engines.reference import ReferenceEngine, evaluate_node
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.chip_ops import Kernel, Routing
 from s3t_deploy.ir.ranges import input_range
-from s3t_deploy.passes.quantise import quantise, round_weights
+from s3t_deploy.passes.quantise import quantise
+from s3t_deploy.passes.rounding import Grid, round_keeping_sums
 from s3t_deploy.passes.quantise_host import memory_peak
 from tests.helpers import firing_model, random_clips
 
@@ -43,7 +44,7 @@ def test_eight_bits_keep_the_accuracy(shared, ucla, exported, name, keeps):
 def test_rounding_moves_a_weight_less_than_a_step_and_keeps_the_sum(seed, bits):
     weight, step = np.random.default_rng(seed).uniform(-1, 1, (5, 30)), 2 ** (8 - bits)
     scale = (2 ** (bits - 1) - 1) * step
-    rounded = round_weights(Kernel(("x",), weight, bits=bits), scale, PROFILE)
+    rounded = round_keeping_sums(weight * scale, Grid(step, -scale - step, scale))
     assert not (rounded % step).any()
     assert np.abs(rounded - weight * scale).max() < step
     assert np.abs((rounded - weight * scale).sum(axis=1)).max() <= step / 2 + 1e-9
@@ -52,7 +53,7 @@ def test_rounding_moves_a_weight_less_than_a_step_and_keeps_the_sum(seed, bits):
 @given(st.integers(0, 2**31), st.integers(50, 255))
 def test_a_softmax_row_sums_to_the_scale_exactly(seed, scale):
     rows = np.random.default_rng(seed).dirichlet(np.ones(20), (2, 20))
-    assert (round_weights(Routing(("x",), rows), scale, PROFILE).sum(axis=-1) == scale).all()
+    assert (round_keeping_sums(rows * scale, Grid(1, 0, 255)).sum(axis=-1) == scale).all()
 
 
 @pytest.mark.parametrize("threshold", [0.5, 1.0, 1.5, 1.75, 2.0])

@@ -56,6 +56,10 @@ class Manifest(Record):
     class_names: list[str]
     profile: Profile
     persons_run: Literal["side-by-side", "in-turn"]
+    partition: Literal["paper", "on-chip"] = "paper"
+    calibration_clips: int = Field(0, ge=0)
+    pruned_routing: float = Field(0, ge=0, lt=1)  # the share of LSTR's entries that was dropped
+    also_written: list[str] = Field(default_factory=list)  # files for other tools; running the bundle reads none
     dt: float  # seconds a step, as the NIR files count them
     rounding: Literal["lava-bit-accurate"] = "lava-bit-accurate"
     scales: dict[str, float]  # for each LIF layer, the integer input units in 1.0 of the model

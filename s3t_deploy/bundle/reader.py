@@ -104,6 +104,8 @@ def _wiring_fault(graph: Graph, manifest: Manifest) -> str | None:
         for group in population.synapses:
             wanted = group.weight.shape[1] if isinstance(group, Kernel) else population.channels
             fits = all(graph.channels(s) == wanted and s not in (SKELETON, LOGITS) for s in group.sources)
+            if isinstance(group, Kernel):
+                fits &= len(group.weight) == population.channels and not any(map(graph.is_current, group.sources))
             if isinstance(group, Routing):
                 fits &= group.weight.shape[1:] == (graph.joints, graph.joints)
             if not fits or not 0 <= group.lag <= graph.window:

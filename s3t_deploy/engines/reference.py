@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from s3t_deploy.engines.base import Engine, Run, input_signals
-from s3t_deploy.ir.arithmetic import Array, charge, fires
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
+from s3t_deploy.ir.arithmetic import MEMORY_SHIFT, MEMORY_UNIT, Array, charge, decay, fires
+from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_LIMIT, Embedding, Head, HostLif, S3Engine
 
@@ -49,6 +49,11 @@ def step_neurons(neuron: Neuron, voltage: Array, current: Array) -> tuple[Array,
     elif isinstance(neuron, FixedLif):
         voltage = charge(voltage, neuron.keep, current, neuron.bias)
         spikes = fires(voltage, neuron.threshold)
+    elif isinstance(neuron, GatedMemory):
+        query, buffer = np.divmod(current.astype(np.int64), 2)
+        memory = decay(voltage, neuron.keep) + neuron.gain * buffer
+        level = np.minimum((memory + MEMORY_UNIT // 2) >> MEMORY_SHIFT, neuron.ceiling)
+        return (query * level).astype(np.uint8), memory
     else:
         sent = current > neuron.level if isinstance(neuron, Threshold) else np.maximum(current, 0)
         return sent.astype(np.uint8), voltage
@@ -67,13 +72,17 @@ def _total(sources: tuple[str, ...], signals: Signals) -> Array:
     return np.add.reduce([signals[source] for source in sources], dtype=np.float64)
 
 
-def _population(node: Population, signals: Signals, graph: Graph) -> Array:
+def input_current(node: Population, signals: Signals) -> Array:
     currents = []
     for group in node.synapses:
         x = _total(group.sources, signals)
-        lagged = np.pad(x, [(group.lag, 0), (0, 0), (0, 0), (0, 0)])[: len(x)]
+        lagged = np.pad(x, [(group.lag, 0), (0, 0), (0, 0), (0, 0)])[: len(x)] if group.lag else x
         currents.append(transmit(group, lagged))
-    return _spike(node.neuron, np.sum(currents, axis=0))
+    return sum(currents[1:], currents[0])
+
+
+def _population(node: Population, signals: Signals, graph: Graph) -> Array:
+    return _spike(node.neuron, input_current(node, signals))
 
 
 def _current(y: Array, limit: int | None) -> Array:

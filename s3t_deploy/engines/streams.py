@@ -20,23 +20,22 @@ class FrameStream(Protocol):
 def open_stream(engine: Engine) -> FrameStream:
     if isinstance(engine, PipelineEngine):
         return _PipelinedStream(engine)
-    if not hasattr(engine, "advance"):
+    if not hasattr(engine, "workspace"):
         raise DeployError("The reference backend runs whole clips only. Pass --window, or use --backend native.")
     return _NativeStream(engine)
 
 
 class _NativeStream:
     def __init__(self, engine: Engine) -> None:
-        from s3t_deploy.engines.native.engine import NativeEngine, State
+        from s3t_deploy.engines.native.engine import NativeEngine
 
         assert isinstance(engine, NativeEngine)
-        self.engine, self.fresh, self.state, self.frames = engine, State, State(), 0
+        self.workspace, self.window, self.frames = engine.workspace(1, 1), engine.graph.window, 0
 
     def push(self, frame: Array) -> list[Array]:
-        if self.frames % self.engine.graph.window == 0:
-            self.state = self.fresh()
+        starts_clip = self.frames % self.window == 0
         self.frames += 1
-        return [self.engine.advance(frame[None, None], self.state).prefix_logits[0, 0]]
+        return [self.workspace.advance(frame[None, None], starts_clip)[0, 0]]
 
     def flush(self) -> list[Array]:
         return []

@@ -16,6 +16,8 @@ VOLTAGE_UNIT = 1 << VOLTAGE_SHIFT
 VOLTAGE_LIMIT = (1 << 23) - 1
 DECAY_SHIFT = 12
 DECAY_UNIT = 1 << DECAY_SHIFT
+MEMORY_SHIFT = 10  # an on-chip S3 memory has this many more fraction bits than the spike that it sends
+MEMORY_UNIT = 1 << MEMORY_SHIFT
 
 
 def signed_limit(bits: int) -> int:
@@ -23,7 +25,7 @@ def signed_limit(bits: int) -> int:
     return (1 << (bits - 1)) - 1
 
 
-def decay(voltage: Array, keep: int) -> Array:
+def decay(voltage: Array, keep: int | Array) -> Array:
     """voltage * keep / 4096, rounded towards zero."""
     return np.sign(voltage) * ((np.abs(voltage).astype(np.int64) * keep) >> DECAY_SHIFT)
 

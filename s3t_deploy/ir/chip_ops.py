@@ -4,7 +4,9 @@ A signal is an array (frames, rows, joints, channels) with a row for each person
 State is zero at the start of a clip.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
 
@@ -67,7 +69,25 @@ class Rectifier:
     ceiling: int
 
 
-Neuron = Lif | FixedLif | Threshold | Rectifier
+@dataclass(frozen=True, eq=False)
+class GatedMemory:
+    """The S3-Engine as a programmable neuron. Its one accumulator holds two spikes: x = 2 * q + b.
+
+    m[t] = floor(m[t-1] * keep / 4096) + gain * b[t]; sends q[t] * min(m[t] / 1024 rounded half up, ceiling).
+    """
+
+    keep: Array  # (channels,)
+    gain: Array  # (channels,)
+    ceiling: int
+
+
+Neuron = Lif | FixedLif | Threshold | Rectifier | GatedMemory
+
+
+def for_channels(neuron: Neuron, channels: slice) -> Neuron:
+    """The neuron with its per-channel constants cut to some channels."""
+    arrays = {name: value[channels] for name, value in vars(neuron).items() if isinstance(value, np.ndarray)}
+    return replace(neuron, **arrays)
 
 
 def relay(peak: int) -> Threshold | Rectifier:
@@ -91,4 +111,4 @@ class Population:
     @property
     def peak(self) -> int:
         """The largest value that one of its spikes carries."""
-        return self.neuron.ceiling if isinstance(self.neuron, Rectifier) else 1
+        return self.neuron.ceiling if isinstance(self.neuron, Rectifier | GatedMemory) else 1

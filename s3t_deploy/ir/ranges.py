@@ -6,8 +6,8 @@ import numpy as np
 
 from s3t_deploy.errors import DeployError, listing
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, Array, signed_limit, split_bias
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Population, Rectifier, Routing, Synapses
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_LIMIT, Array, signed_limit, split_bias
+from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Population, Rectifier, Routing, Synapses
 from s3t_deploy.ir.graph import Graph
 
 MAX_GRADED_PEAK = 255  # engines carry a population's spikes in a byte
@@ -36,14 +36,16 @@ def input_range(population: Population, graph: Graph) -> tuple[Array, Array]:
     return low.min(axis=0), high.max(axis=0)
 
 
-def weight_grid(group: Synapses, profile: Profile) -> tuple[int, int]:
-    """(step, largest magnitude) of a group's integer weights.
+def weight_range(group: Synapses) -> tuple[int, int]:
+    """The lowest and highest stored weight. Routing has no negative ones, so it spends no bit on a sign."""
+    top = signed_limit(group.bits + isinstance(group, Routing))
+    return 0 if isinstance(group, Routing) else -top - 1, top
 
-    Fewer bits drop the low end of the target's weight word. Routing has no negative weights, so it
-    spends no bit on a sign.
-    """
-    step = 1 << (profile.arithmetic.weight_bits.value - group.bits)
-    return step, step * signed_limit(group.bits + isinstance(group, Routing))
+
+def weight_step(group: Synapses, profile: Profile) -> int:
+    """What a stored 1 is worth: a power of two for the whole group, which the chip keeps as its exponent."""
+    bits_in_use = int(np.bitwise_or.reduce(group.weight, axis=None)) | 1 << profile.arithmetic.weight_bits.value - group.bits
+    return bits_in_use & -bits_in_use
 
 
 def bias_limit(profile: Profile) -> int:
@@ -65,6 +67,8 @@ def check_ranges(graph: Graph, profile: Profile, remedy: str) -> None:
 def _problems(population: Population, graph: Graph, profile: Profile) -> Iterator[str]:
     for group in population.synapses:
         yield from _weight_problems(group, profile)
+        if isinstance(group, Kernel) and sum(map(graph.peak, group.sources)) > MAX_GRADED_PEAK:
+            yield f"has a kernel whose input can pass {MAX_GRADED_PEAK}"
     low, high = input_range(population, graph)
     worst, limit = max(-low.min(), high.max()), signed_limit(profile.arithmetic.accumulator_bits.value)
     if worst > limit:
@@ -74,18 +78,26 @@ def _problems(population: Population, graph: Graph, profile: Profile) -> Iterato
         yield from _lif_problems(neuron, profile)
     if isinstance(neuron, Rectifier) and high.max() > min(neuron.ceiling, MAX_GRADED_PEAK):
         yield f"can send {high.max():,.0f} in a spike that holds {min(neuron.ceiling, MAX_GRADED_PEAK)}"
+    if isinstance(neuron, GatedMemory) and (low.min() < 0 or high.max() > 3 or not _memory_fits(neuron)):
+        yield "has an input that is not two spikes, or a memory that can leave 24 bits"
+
+
+def _memory_fits(neuron: GatedMemory) -> bool:
+    gain_limit = VOLTAGE_LIMIT * (1 - neuron.keep / DECAY_UNIT)
+    return bool(((neuron.keep >= 0) & (neuron.gain >= 0) & (neuron.gain < gain_limit)).all())
 
 
 def _weight_problems(group: Synapses, profile: Profile) -> Iterator[str]:
     if not 2 <= group.bits <= profile.arithmetic.weight_bits.value:
         yield f"has {group.bits}-bit weights"
         return
-    step, top = weight_grid(group, profile)
-    bottom = 0 if isinstance(group, Routing) else -top - step
+    step = weight_step(group, profile)
+    bottom, top = (step * end for end in weight_range(group))
     if group.weight.min() < bottom or group.weight.max() > top:
-        yield f"has weights from {group.weight.min()} to {group.weight.max()}, outside {bottom} to {top}"
-    if (group.weight % step).any():
-        yield f"has weights that need more than {group.bits} bits"
+        yield (
+            f"has weights from {group.weight.min()} to {group.weight.max()}, "
+            f"outside {bottom} to {top} for {group.bits} bits in steps of {step}"
+        )
 
 
 def _lif_problems(neuron: FixedLif, profile: Profile) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from s3t_deploy.ir.chip_ops import OneToOne, Routing, Synapses
 from s3t_deploy.ir.graph import LOGITS, SKELETON, Graph
+from s3t_deploy.passes.move_engine import engines_on_host
 
 MAC_PJ = 4.6
 AC_PJ = 0.9
@@ -41,6 +42,7 @@ def host_macs(graph: Graph) -> int:
 
 def paper_energy(graph: Graph, rate: Callable[[str], float]) -> PaperEnergy:
     """`rate` gives a signal's spikes a neuron and frame."""
+    graph = engines_on_host(graph)  # the formula counts them as MACs wherever they run
     dense, sops, by_input = 0, 0.0, 0.0
     for layer in graph.populations:
         if layer.name in graph.layers and not isinstance(layer.synapses[0], OneToOne):

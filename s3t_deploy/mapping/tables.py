@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Neuron, Population, Routing, Synapses
+from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Neuron, Population, Routing, Synapses, for_channels
 from s3t_deploy.mapping.routes import Route
 from s3t_deploy.mapping.slices import HOST, Patch, listened_to
 from s3t_deploy.mapping.tiling import Tiling
@@ -59,9 +59,7 @@ def build_tables(tiling: Tiling, routes: list[Route]) -> dict[int, CoreTable]:
 
 
 def _slice(population: Population, patch: Patch, tiling: Tiling) -> SliceTable:
-    neuron, graph = population.neuron, tiling.schedule.graph
-    if isinstance(neuron, FixedLif):
-        neuron = replace(neuron, bias=neuron.bias[patch.where[1]])
+    neuron, graph = for_channels(population.neuron, patch.where[1]), tiling.schedule.graph
     synapses = tuple(_synapses(group, patch, population.channels, graph.joints) for group in population.synapses)
     reset = graph.window, tiling.schedule.depth[population.name] % graph.window
     return SliceTable(population.name, patch, neuron, reset, synapses)

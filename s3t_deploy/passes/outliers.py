@@ -64,6 +64,6 @@ def _cap_outliers(population: Population) -> Population:
     warn(
         f"{population.name} has weights up to {peaks.max() / typical:,.0f} times the usual peak, in channel "
         f"{listing(np.flatnonzero(peaks > _CAP * typical))}. They were cut down so that the layer keeps its "
-        "precision, so those channels are approximate. Compare accuracy with `s3t-deploy evaluate`."
+        "precision, so those channels are approximate. Compare accuracy with `s3t-deploy verify`."
     )
     return _with_rows_scaled(population, factor, population.neuron.bias * factor, _CAP * typical)

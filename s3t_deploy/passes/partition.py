@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from s3t_deploy.errors import DeployError
+from s3t_deploy.passes.move_engine import engines_on_chip
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.chip_ops import Kernel, Lif, Population, Rectifier, Routing, Threshold
+from s3t_deploy.ir.chip_ops import GatedMemory, Kernel, Lif, Population, Rectifier, Routing, Threshold
 from s3t_deploy.ir.graph import START, Graph, Node
 from s3t_deploy.ir.host_ops import HostLif, HostOp, kind_of
 
 Stage = HostOp | tuple[Population, ...]
+PARTITIONS = ("paper", "on-chip")
 
 _HOST_REASONS = {
     "embedding": "batch norm and M-ASE multiply real-valued coordinates",
@@ -25,11 +28,25 @@ class Assignment:
     reason: str
 
 
-def partition(graph: Graph, profile: Profile) -> Graph:
+def partition(graph: Graph, profile: Profile, scheme: str = "paper") -> Graph:
     """Rewrite what the target cannot run. A target with graded spikes takes the lowered graph as it is."""
+    if scheme not in PARTITIONS:
+        raise DeployError(f"Unknown partition '{scheme}'. Choose {' or '.join(PARTITIONS)}.")
+    if scheme == "on-chip":
+        if lacking := lacking_for_on_chip(profile):
+            raise DeployError(
+                f"--partition on-chip needs {lacking}, which target {profile.name} does not have. "
+                "Use --partition paper, or a target such as loihi2."
+            )
+        return engines_on_chip(graph)
     if profile.capabilities.graded_spikes.value:
         return graph
     return _spell_in_binary(graph.with_nodes(_beside_its_current(node, graph) for node in graph.nodes))
+
+
+def lacking_for_on_chip(profile: Profile) -> str:
+    needs = (name for name in ("graded_spikes", "programmable_neurons") if not getattr(profile.capabilities, name).value)
+    return " and ".join(needs).replace("_", " ")
 
 
 def _beside_its_current(node: Node, graph: Graph) -> Node:
@@ -72,6 +89,8 @@ def assignments(graph: Graph) -> list[Assignment]:
 
 def _chip_reason(population: Population, graph: Graph) -> str:
     kinds = {type(group) for group in population.synapses}
+    if isinstance(population.neuron, GatedMemory):
+        return "a programmable neuron holds the S3 memory, gates it by Q and sends it graded"
     if START in population.sources:
         return "temporal gradient: a frame's spikes against the last's"
     if population.name not in graph.layers:

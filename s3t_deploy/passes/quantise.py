@@ -4,19 +4,23 @@ A population has one threshold, so it has one scale: the integer input units in 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from s3t_deploy.errors import DeployError, warn
+from s3t_deploy.errors import warn
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array, signed_limit, split_bias
-from s3t_deploy.ir.chip_ops import FixedLif, Lif, OneToOne, Population, Synapses
+from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import Head, HostLif
-from s3t_deploy.ir.ranges import bias_limit, check_ranges, input_range, weight_grid
+from s3t_deploy.ir.ranges import bias_limit, check_ranges, input_range, weight_range
+from s3t_deploy.passes.calibrate import Moments
 from s3t_deploy.passes.outliers import tame
+from s3t_deploy.passes.precision import WeightBits, bits_by_layer
 from s3t_deploy.passes.quantise_host import quantise_current, quantise_head
+from s3t_deploy.passes.rounding import Grid, best_clipping, round_keeping_sums, round_with_feedback
 
 _CURRENT_HEADROOM = 64  # a host current saturates at this many thresholds
 _COARSE_RMS = 2.5  # in units of the target's weight word; rounding then costs over a tenth of a weight
@@ -28,24 +32,32 @@ class Quantised:
     scales: dict[str, float]  # for each LIF layer
 
 
-def quantise(graph: Graph, profile: Profile, weight_bits: int | None = None) -> Quantised:
-    """Quantise a partitioned graph, refusing it if any number would leave its range."""
-    most = profile.arithmetic.weight_bits.value
-    bits = most if weight_bits is None else weight_bits
-    if not 2 <= bits <= most:
-        raise DeployError(f"Target {profile.name} takes weights of 2 to {most} bits, not {bits}. Change --weight-bits.")
+def quantise(
+    graph: Graph,
+    profile: Profile,
+    weight_bits: WeightBits = None,
+    moments: Mapping[str, Moments] | None = None,
+    whole_biases: bool = False,
+) -> Quantised:
+    """Quantise what is still float in a partitioned graph, refusing it if any number would leave its range.
+
+    `moments` calibrate the kernels. `whole_biases` keeps their layers' biases to whole input units.
+    """
+    bits = bits_by_layer(graph, profile, weight_bits)
     nodes: dict[str, Node] = dict(graph.by_name)
     scales: dict[str, float] = {}
     for node in graph.nodes:
+        is_float_lif = isinstance(getattr(node, "neuron", None), Lif)
         if isinstance(node, Head):
             nodes[node.name] = quantise_head(node, graph)
-        elif node.name in graph.layers and graph.is_current(source := node.sources[0]):
+        elif is_float_lif and graph.is_current(source := node.sources[0]):
             nodes[node.name], scales[node.name] = _driven_by_host(node, profile)
             limit = signed_limit(profile.arithmetic.accumulator_bits.value)
             nodes[source] = quantise_current(graph.by_name[source], scales[node.name], limit)
-        elif isinstance(node, Population) and isinstance(node.neuron, Lif):
-            nodes[node.name], scales[node.name] = _driven_by_spikes(node, graph, profile, bits)
-        elif isinstance(node, Population):
+        elif isinstance(node, Population) and is_float_lif:
+            layer = _Layer(node, graph, profile, bits.get(node.name), (moments or {}).get(node.name))
+            nodes[node.name], scales[node.name] = layer.quantised(whole_biases)
+        elif isinstance(node, Population) and node.name not in graph.layers:
             nodes[node.name] = _with_whole_weights(node, profile)
     quantised = graph.with_nodes(nodes.values())
     check_ranges(quantised, profile, "Choose a target with wider ranges, or a smaller model.")
@@ -62,32 +74,105 @@ def _driven_by_host(node: Node, profile: Profile) -> tuple[Node, float]:
     assert isinstance(node, Population | HostLif) and isinstance(node.neuron, Lif)
     limits = profile.arithmetic
     threshold = min((1 << limits.accumulator_bits.value - 1) // _CURRENT_HEADROOM, _threshold_limit(profile))
-    fixed = replace(node, neuron=_fixed_lif(node.neuron, threshold, threshold / node.neuron.threshold, profile))
-    if isinstance(fixed, Population):
-        fixed = _with_whole_weights(fixed, profile)
-    return fixed, threshold / node.neuron.threshold
+    scale = threshold / node.neuron.threshold
+    fixed = replace(node, neuron=_fixed_lif(node.neuron.leak, threshold, node.neuron.bias * scale, profile))
+    return _with_whole_weights(fixed, profile) if isinstance(fixed, Population) else fixed, scale
 
 
-def _driven_by_spikes(population: Population, graph: Graph, profile: Profile, bits: int) -> tuple[Population, float]:
-    full = profile.arithmetic.weight_bits.value
-    groups = (replace(s, bits=full if isinstance(s, OneToOne) else bits) for s in population.synapses)
-    population = tame(replace(population, synapses=tuple(groups)), graph)
-    assert isinstance(population.neuron, Lif)
-    bounds = _scale_bounds(population, graph, profile)
-    cause = min(bounds, key=bounds.__getitem__)
-    largest = bounds[cause]
-    while True:  # rounding can push a worst-case sum past the accumulator's end
-        threshold, scale = _choose_threshold(population, largest)
-        groups = (replace(s, weight=round_weights(s, scale, profile)) for s in population.synapses)
-        fixed = replace(
-            population,
-            synapses=tuple(groups),
-            neuron=_fixed_lif(population.neuron, threshold, scale, profile),
+class _Layer:
+    """A LIF layer that spikes drive. Its groups are all of one kind, and `weight` holds them side by side."""
+
+    def __init__(
+        self, population: Population, graph: Graph, profile: Profile, bits: int | None, moments: Moments | None
+    ) -> None:
+        self.graph, self.profile, self.full = graph, profile, profile.arithmetic.weight_bits.value
+        self.bits = bits or self.full
+        groups = tuple(replace(group, bits=self.bits) for group in population.synapses)
+        self.population = tame(replace(population, synapses=groups), graph)
+        assert isinstance(self.population.neuron, Lif)
+        self.lif, self.is_kernel = self.population.neuron, isinstance(groups[0], Kernel)
+        self.moments = moments if self.is_kernel else None
+        self.weight = np.concatenate([np.atleast_2d(group.weight) for group in self.population.synapses], axis=-1)
+        self.accumulator = signed_limit(profile.arithmetic.accumulator_bits.value)
+
+    def quantised(self, whole_biases: bool) -> tuple[Population, float]:
+        step = 1 << self.full - self.bits  # fewer bits drop the low end of the target's weight word
+        grid = Grid(step, *(step * end for end in weight_range(self.population.synapses[0])))
+        bounds = self._scale_bounds(grid)
+        while grid.step > 1 and bounds["its largest weight"] > math.sqrt(2) * min(bounds.values()):
+            grid = grid.finer()  # or the outer levels would go unused
+            bounds["its largest weight"] /= 2
+        cause = min(bounds, key=bounds.__getitem__)
+        largest = bounds[cause]
+        while True:  # rounding can push a worst-case sum past the accumulator's end
+            threshold, scale = self._choose_threshold(largest)
+            fixed = self._rounded(grid, threshold, scale, whole_biases and self.is_kernel)
+            if (worst := self._worst_sum(fixed)) <= self.accumulator:
+                self._warn_if_coarse(scale, threshold, cause)
+                return fixed, scale
+            largest, cause = scale * min(0.98, self.accumulator / worst), "the accumulator"
+
+    def _worst_sum(self, population: Population) -> float:
+        low, high = input_range(population, self.graph)
+        return float(max(-low.min(), high.max()))
+
+    def _scale_bounds(self, grid: Grid) -> dict[str, float]:
+        """The largest scale that each range allows."""
+
+        def ratio(limit: float, need: float) -> float:
+            return float(limit / need) if need else math.inf
+
+        peak = np.abs(self.weight).max()
+        if self.is_kernel and (self.moments or self.bits < self.full):
+            peak = best_clipping(self.weight, grid, np.diag(self.moments.covariance) if self.moments else None)
+        return {
+            "its largest weight": ratio(grid.top, peak),
+            "the accumulator": ratio(self.accumulator, self._worst_sum(self.population)),
+            "its largest bias": ratio(bias_limit(self.profile) - 2, VOLTAGE_UNIT * np.abs(self.lif.bias).max()),
+            "its threshold": ratio(_threshold_limit(self.profile), self.lif.threshold),
+        }
+
+    def _choose_threshold(self, largest: float) -> tuple[int, float]:
+        """(threshold, scale), with the scale cut so that the threshold is a whole number: ties stay ties."""
+        unit = self.lif.threshold
+        highest = math.floor(largest * unit)
+        if highest < 1:
+            return 0, largest
+        if not isinstance(self.population.synapses[0], OneToOne):
+            return highest, highest / unit
+        # The threshold here counts spikes, so the weight of one spike should be a whole number too.
+        thresholds = np.arange(highest, highest // 2, -1)
+        weights = thresholds / unit * self.weight.flat[0]
+        best = int(thresholds[np.argmin(np.round(np.abs(weights - np.rint(weights)) / weights, 9))])
+        return best, best / unit
+
+    def _rounded(self, grid: Grid, threshold: int, scale: float, whole_biases: bool) -> Population:
+        groups, bias = self.population.synapses, self.lif.bias * scale
+        if self.moments:
+            whole = round_with_feedback(self.weight * scale, grid, self.moments.covariance)
+            bias = bias + (self.weight * scale - whole) @ self.moments.mean
+            weights = np.split(whole, len(groups), axis=1)
+        else:
+            weights = [round_keeping_sums(np.asarray(group.weight * scale), grid) for group in groups]
+        return replace(
+            self.population,
+            synapses=tuple(replace(group, weight=weight) for group, weight in zip(groups, weights, strict=True)),
+            neuron=_fixed_lif(self.lif.leak, threshold, bias, self.profile, whole_biases),
         )
-        if _worst_sum(fixed, graph) <= signed_limit(profile.arithmetic.accumulator_bits.value):
-            _warn_if_coarse(population, scale, threshold, cause, profile)
-            return fixed, scale
-        largest, cause = scale * 0.98, "the accumulator"
+
+    def _warn_if_coarse(self, scale: float, threshold: int, cause: str) -> None:
+        rms = np.sqrt(np.mean(np.square(self.weight * scale), axis=-1))
+        coarse_rms = _COARSE_RMS * 2.0 ** (min(self.full, self.bits + 2) - 8)
+        if rms.any() and (typical := np.median(rms[rms > 0])) < coarse_rms:
+            loss = f"a typical weight is {typical:.2g} integer steps"
+        elif threshold < 1:
+            loss = "its threshold rounds to 0"
+        else:
+            return
+        warn(
+            f"{self.population.name} loses much of its precision: {cause} limits its scale, so {loss}. "
+            "Check the layer's batch norm and v_threshold, and compare accuracy with `s3t-deploy verify`."
+        )
 
 
 def _threshold_limit(profile: Profile) -> int:
@@ -95,80 +180,11 @@ def _threshold_limit(profile: Profile) -> int:
     return 1 << profile.arithmetic.threshold_bits.value - 1
 
 
-def _worst_sum(population: Population, graph: Graph) -> float:
-    low, high = input_range(population, graph)
-    return float(max(-low.min(), high.max()))
-
-
-def _scale_bounds(population: Population, graph: Graph, profile: Profile) -> dict[str, float]:
-    """The largest scale that each range allows."""
-    lif = population.neuron
-    assert isinstance(lif, Lif)
-
-    def ratio(limit: float, need: float) -> float:
-        return float(limit / need) if need else math.inf
-
-    accumulator = signed_limit(profile.arithmetic.accumulator_bits.value)
-    return {
-        "its largest weight": min(
-            ratio(weight_grid(group, profile)[1], np.abs(group.weight).max()) for group in population.synapses
-        ),
-        "the accumulator": ratio(accumulator, _worst_sum(population, graph)),
-        "its largest bias": ratio(bias_limit(profile) - 2, VOLTAGE_UNIT * np.abs(lif.bias).max()),
-        "its threshold": ratio(_threshold_limit(profile), lif.threshold),
-    }
-
-
-def _choose_threshold(population: Population, largest: float) -> tuple[int, float]:
-    """(threshold, scale), with the scale cut so that the threshold is a whole number: ties stay ties."""
-    assert isinstance(population.neuron, Lif)
-    unit = population.neuron.threshold
-    highest = math.floor(largest * unit)
-    if highest < 1:
-        return 0, largest
-    if not all(isinstance(group, OneToOne) for group in population.synapses):
-        return highest, highest / unit
-    # The threshold here counts spikes, so the weight of one spike should be a whole number too.
-    thresholds = np.arange(highest, highest // 2, -1)
-    weights = thresholds / unit * float(population.synapses[0].weight)
-    best = int(thresholds[np.argmin(np.round(np.abs(weights - np.rint(weights)) / weights, 9))])
-    return best, best / unit
-
-
-def round_weights(group: Synapses, scale: float, profile: Profile) -> Array:
-    """Round so that each neuron's weights keep their sum.
-
-    Spikes are never negative, so errors that share a sign would add up to a bias. It also keeps the tie
-    that a softmax row makes when every joint fires.
-    """
-    step, top = weight_grid(group, profile)
-    exact = np.clip(np.atleast_1d(group.weight) * scale, -top, top) / step
-    floor = np.floor(exact)
-    raised = np.rint((exact - floor).sum(axis=-1, keepdims=True))
-    rank = np.argsort(np.argsort(floor - exact, axis=-1, kind="stable"), axis=-1, kind="stable")
-    return ((floor + (rank < raised)) * step).astype(np.int16).reshape(group.weight.shape)
-
-
-def _fixed_lif(lif: Lif, threshold: int, scale: float, profile: Profile) -> FixedLif:
+def _fixed_lif(leak: float, threshold: int, bias: Array, profile: Profile, whole_biases: bool = False) -> FixedLif:
     # The model fires on a tie and Lava does not; the smallest step of bias tips a tie over. A threshold
     # that rounded to zero gets none, or silence itself would fire.
-    bias = np.rint(lif.bias * scale * VOLTAGE_UNIT) + (threshold > 0)
-    mantissa, exponent = split_bias(bias, profile.arithmetic.bias_mantissa_bits.value)
-    keep = min(max(round(lif.leak * DECAY_UNIT), 1), DECAY_UNIT - 1)
+    units = np.rint(bias) * VOLTAGE_UNIT if whole_biases else np.rint(bias * VOLTAGE_UNIT) + (threshold > 0)
+    limit = bias_limit(profile)  # a calibrated bias can pass the end that the scale allowed for
+    mantissa, exponent = split_bias(np.clip(units, -limit, limit), profile.arithmetic.bias_mantissa_bits.value)
+    keep = min(max(round(leak * DECAY_UNIT), 1), DECAY_UNIT - 1)
     return FixedLif(keep, threshold, (mantissa << exponent).astype(np.int32))
-
-
-def _warn_if_coarse(population: Population, scale: float, threshold: int, cause: str, profile: Profile) -> None:
-    rows = np.concatenate([np.atleast_2d(group.weight) for group in population.synapses], axis=-1)
-    rms = np.sqrt(np.mean(np.square(rows * scale), axis=-1))
-    coarse_rms = _COARSE_RMS * 2.0 ** (profile.arithmetic.weight_bits.value - 8)
-    if rms.any() and (typical := np.median(rms[rms > 0])) < coarse_rms:
-        loss = f"a typical weight is {typical:.2g} integer steps"
-    elif threshold < 1:
-        loss = "its threshold rounds to 0"
-    else:
-        return
-    warn(
-        f"{population.name} loses much of its precision: {cause} limits its scale, so {loss}. "
-        "Check the layer's batch norm and v_threshold, and compare accuracy with `s3t-deploy evaluate`."
-    )

@@ -52,8 +52,9 @@ class SpikingLearner(Learner):
     def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         self.rates.clear()
         prefix = self.model(inputs.permute(0, 4, 1, 3, 2))
+        scored = prefix if self.plan.loss_at == "every-frame" else prefix[-1:] / len(prefix)
         loss = nn.functional.cross_entropy(
-            prefix.flatten(0, 1), labels.repeat(len(prefix)), label_smoothing=self.plan.label_smoothing
+            scored.flatten(0, 1), labels.repeat(len(scored)), label_smoothing=self.plan.label_smoothing
         )
         if self.rates:
             rate = sum(rate * weight for rate, weight in self.rates) / sum(weight for _, weight in self.rates)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,6 +23,9 @@ class Plan(BaseModel):
     final_learning_rate: float = Field(1e-5, ge=0)
     warm_up_epochs: int = Field(10, ge=0)
     weight_decay: float = Field(5e-4, ge=0)
+    # The paper scores the running sum of logits at every frame. Scoring the clip's mean logit alone gives up
+    # some accuracy early in a clip for more at its end.
+    loss_at: Literal["every-frame", "last-frame"] = "every-frame"
     label_smoothing: float = Field(0, ge=0, lt=1)
     residual_bias: float = 0  # the first bias of each residual branch's last batch norm
     firing_penalty: float = Field(0, ge=0)

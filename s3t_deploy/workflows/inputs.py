@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.skeletons.cleaning import prepare
-from s3t_deploy.skeletons.clips import Clip, Notes, ReadOptions
+from s3t_deploy.skeletons.clips import Clip, Notes, ReadOptions, Source
 from s3t_deploy.skeletons.recipe import Recipe
 from s3t_deploy.skeletons.sources import open_source
 
@@ -82,10 +84,19 @@ class DataSet:
         layout: str | None = None,
         split: str | None = None,
         classes: int | None = None,
+        most: int | None = None,
     ) -> None:
+        """With `most`, only that many clips are read, spread evenly."""
         self.path, self.models, self.classes = Path(path), models, classes
         self.source = open_source(self.path, read_options(models[0], layout, split))
+        if most is not None and most < (count := self.source.count):
+            entries = (entry for index, entry in enumerate(self.source) if index * most % count < most)
+            self.source = Source(self.source.description, most, entries)
         self.skipped: dict[str, str] = {}
+
+    def inputs(self, size: int = 1, progress: Progress | None = None) -> Iterator[Array]:
+        """Batches of clips, preprocessed for the first model."""
+        return (np.stack([sample.inputs[0] for sample in batch]) for batch in self.batches(size, progress))
 
     def batches(self, size: int, progress: Progress | None = None) -> Iterator[list[Sample]]:
         notes, batch, done = NoteBook("clips"), [], 0

@@ -43,6 +43,7 @@ from lava.magma.core.model.py.ports import PyInPort, PyOutPort
 from lava.magma.core.model.py.type import LavaPyType
 from lava.magma.core.process.ports.ports import InPort, OutPort, ReshapePort
 from lava.magma.core.process.process import AbstractProcess
+from lava.magma.core.process.variable import Var
 from lava.magma.core.resources import CPU
 from lava.magma.core.run_conditions import RunContinuous
 from lava.magma.core.run_configs import Loihi2SimCfg
@@ -73,6 +74,7 @@ __all__ = [
     "PyOutPort",
     "RunContinuous",
     "Sparse",
+    "Var",
     "implements",
     "requires",
     "use_anonymous_memory",

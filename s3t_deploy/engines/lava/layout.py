@@ -72,4 +72,4 @@ def _constants(population: Population) -> object:
     neuron = population.neuron
     if isinstance(neuron, FixedLif):
         return neuron.keep, neuron.threshold
-    return Rectifier if isinstance(neuron, Rectifier) else neuron
+    return Rectifier if isinstance(neuron, Rectifier) else neuron  # a gated memory equals only itself

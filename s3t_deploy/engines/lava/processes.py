@@ -67,6 +67,16 @@ class Network:
     outputs: dict[str, Any] = field(default_factory=dict)
     output_type: type = np.uint8  # holds every value that the outputs send
 
+    def run_config(self) -> Any:
+        """`Loihi2SimCfg` in fixed point, with a model named for every process."""
+        config = lava.Loihi2SimCfg(select_tag="fixed_pt")
+        stock: dict[type, type] = {}  # once for each kind: every search executes Lava's source files again
+        for process in self.processes:
+            if not hasattr(process, "make_model") and type(process) not in stock:
+                stock[type(process)] = config.select(process, lava.ProcGroupDiGraphs._find_proc_models(process))
+        config.exception_proc_model_map = {p: stock.get(type(p)) or p.make_model() for p in self.processes}
+        return config
+
     def feed(self, source: str, port: Any, via: tuple[int, ...] | None = None) -> None:
         """Connect an in-port to one of `outputs`, reshaped to `via`, or else list it under a tap."""
         if source not in self.outputs:

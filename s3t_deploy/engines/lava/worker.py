@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from s3t_deploy.engines.lava import compat as lava
-from s3t_deploy.engines.lava.processes import Network, Stepped
+from s3t_deploy.engines.lava.processes import Network
 from s3t_deploy.engines.lava.supervisor import how_it_ended
 
 _CHANNEL_SLOTS = 4  # a step puts one message in each channel
@@ -54,9 +54,7 @@ class Worker:
             *(port for ports in network.inputs.values() for port in ports),
         ]:
             port.flag_external_pipe(_CHANNEL_SLOTS)
-        config = lava.Loihi2SimCfg(select_tag="fixed_pt")
-        models = {process: _model(process, config) for process in network.processes}
-        config.exception_proc_model_map = models
+        config = network.run_config()
         runtimes: list[Any] = []
         for process in network.processes:  # stages that only the host joins get a runtime each
             if process.runtime is None:
@@ -111,18 +109,6 @@ class Worker:
                 os.waitpid(child.pid or 0, 0)
         os.killpg(0, signal.SIGKILL)  # itself, and any process that was being forked just now
         raise AssertionError("unreachable")
-
-
-_STOCK_MODELS: dict[type, type] = {}
-
-
-def _model(process: Any, config: Any) -> type:
-    """Looked up once for each kind of process: every search executes Lava's source files again."""
-    if isinstance(process, Stepped):
-        return process.make_model()
-    if type(process) not in _STOCK_MODELS:
-        _STOCK_MODELS[type(process)] = config.select(process, lava.ProcGroupDiGraphs._find_proc_models(process))
-    return _STOCK_MODELS[type(process)]
 
 
 if __name__ == "__main__":

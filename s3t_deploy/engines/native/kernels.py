@@ -1,94 +1,172 @@
-"""Compiled loops over (frames, positions, channels), where a position is one joint of one row.
+"""The compiled loops. A signal is (frames, positions, channels), where a position is one joint of one row.
 
-Sums are int16 and may wrap on the way: the loader has proved that every final sum fits.
+A neuron mostly does what it did a frame before, so a kernel's sum is carried from frame to frame, and only
+the rows of weights whose input changed are added or taken away. Sums are 16 bits wide and may wrap on the
+way: the loader has proved that every final sum fits.
 """
 
-import numba
-import numpy as np
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from s3t_deploy.engines.native.vectors import LANES, add_rows
-from s3t_deploy.ir.arithmetic import DECAY_SHIFT, DECAY_UNIT, VOLTAGE_LIMIT, VOLTAGE_SHIFT, Array
-
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-
-
-@compiled
-def list_changes(spikes: Array, peak: int) -> tuple[Array, Array]:
-    """For each position and frame, the rows of [W; -W] that turn the last frame's sum into this one's."""
-    frames, positions, channels = spikes.shape
-    rows = np.empty(spikes.size * peak + 1, np.uint32)
-    bounds = np.zeros(positions * frames + 1, np.int64)
-    silence = np.zeros(channels, np.uint8)
-    count = 0
-    for position in range(positions):
-        for frame in range(frames):
-            now, before = spikes[frame, position], spikes[frame - 1, position] if frame else silence
-            for level in range(peak):
-                for channel in range(channels):
-                    is_on, was_on = now[channel] > level, before[channel] > level
-                    rows[count] = channel + channels * was_on
-                    count += is_on != was_on
-            bounds[position * frames + frame + 1] = count
-    return rows, bounds
+from s3t_deploy.engines.native.forms import HALF, LINE, Calls, Changes, Form, Group, Neurons
+from s3t_deploy.engines.native.vectors import Function, Value, Variable
+from s3t_deploy.ir.arithmetic import DECAY_SHIFT, DECAY_UNIT, MEMORY_SHIFT, MEMORY_UNIT, VOLTAGE_LIMIT, VOLTAGE_SHIFT
 
 
-@compiled
-def project(rows: Array, bounds: Array, table: Array, current: Array) -> None:
-    """Add a kernel's output. `table` is (blocks of outputs, rows, LANES)."""
-    frames, positions, channels = current.shape
-    sums = np.empty(LANES, np.int16)
-    for block in range(len(table)):
-        first = block * LANES
-        for position in range(positions):
-            sums[:] = 0
-            for frame in range(frames):
-                index = position * frames + frame
-                add_rows(sums, table[block], rows, bounds[index], bounds[index + 1])
-                target = current[frame, position, first:]
-                for lane in range(min(LANES, channels - first)):
-                    target[lane] += sums[lane]
+def write_kernel(name: str, form: Form, arguments: Sequence[str]) -> str:
+    """LLVM's text for a kernel that takes these arguments, in this order."""
+    f = Function(name, arguments)
+    _WRITERS[type(form)](f, form)
+    return f.finish()
 
 
-@compiled
-def route(spikes: Array, weight: Array, current: Array) -> None:
-    """Add LSTR's output. `weight` is (to joint, from joint, channels)."""
-    frames, positions, channels = current.shape
-    joints = len(weight)
-    for frame in range(frames):
-        for position in range(positions):
-            target, joint = current[frame, position], position % joints
-            for other in range(joints):
-                source, weights = spikes[frame, position - joint + other], weight[joint, other]
-                for channel in range(channels):
-                    target[channel] += weights[channel] * source[channel]
+def _calls(f: Function, form: Calls) -> None:
+    with f.loop(f["end"], f["first"], 16) as entry:
+        f.call(f.load(entry, 64), f.load(entry + 8, 64))
 
 
-@compiled
-def add_scaled(signal: Array, weight: int, current: Array) -> None:
-    source, target = signal.reshape(-1), current.reshape(-1)
-    for index in range(len(target)):
-        target[index] += weight * source[index]
+def _changes(f: Function, form: Changes) -> None:
+    """For each position and frame, two lists of 16-bit channel numbers. A change by n is listed n times."""
+    end, bound = Variable(f["lists"]), Variable(f["bounds"])
+    frame_bytes = f["positions"] * f["channels"]
+
+    def total(offset: Value) -> Value:
+        parts = [f.load(f[f"source {index}"] + offset, 8, LINE) for index in range(form.sources)]
+        return sum(parts[1:], parts[0])
+
+    def append(chosen: Value, first: Value) -> None:
+        # Without a branch: write the places of all eight bits, and move on by the number that are set.
+        channels = f.zeros(16, 8) + first
+        for shift in range(0, LINE, 8):
+            byte = (chosen >> shift) & 255
+            f.store(end.value, f.load(f["places"] + byte * 16, 16, 8) + channels + shift)
+            end.value += byte.ones() * 2
+
+    with f.loop(f["positions"]) as position, f.loop(f["frames"]) as frame:
+        row = frame * frame_bytes + position * f["channels"]
+        for rising in (True, False):
+            with f.loop(f["channels"], step=LINE) as first:
+                now = total(row + first)
+                before = total(row + first - frame_bytes).where(frame > 0, 0)
+                more, less = (now, before) if rising else (before, now)
+                change = more.to(16, signed=False) - less.to(16, signed=False)
+                with f.loop(f["peak"]) as level:
+                    append((change > level).packed(), first)
+            bound.value += 8
+            f.store(bound.value, end.value)
 
 
-@compiled
-def fire(current: Array, voltage: Array, keep: int, threshold: int, bias: Array) -> Array:
-    """The LIF rule. Every step is cast back to 32 bits, or Numba would widen it and halve the lanes."""
-    i32 = np.int32
-    frames, positions, channels = current.shape
-    spikes = np.empty(current.shape, np.uint8)
-    keep32, level = i32(keep), i32(threshold << VOLTAGE_SHIFT)
-    for position in range(positions):
-        state = voltage[position]
-        for frame in range(frames):
-            source, target = current[frame, position], spikes[frame, position]
-            for channel in range(channels):
-                size = i32(abs(state[channel]))
-                # 23 bits times 12 would overflow, so the two halves of the voltage decay apart.
-                low = i32(i32(i32(size & (DECAY_UNIT - 1)) * keep32) >> DECAY_SHIFT)
-                kept = i32(i32(i32(size >> DECAY_SHIFT) * keep32) + low)
-                kept = i32(-kept) if state[channel] < 0 else kept
-                charged = i32(kept + i32(i32(source[channel]) << VOLTAGE_SHIFT) + bias[channel])
-                fired = charged > level
-                target[channel] = fired
-                state[channel] = i32(0) if fired else max(charged, i32(-VOLTAGE_LIMIT))
-    return spikes
+class _KernelSums:
+    """The running sum of a population's kernels, for some lines of channels.
+
+    Two 8-bit weights share a 16-bit lane, as 256 * high + low + 128. Adding lanes whole, and their high bytes
+    apart, takes three instructions a line and no shuffle; the low sums follow by subtraction.
+    """
+
+    def __init__(self, f: Function, lines: int) -> None:
+        self.f, self.lines = f, lines
+        self.whole, self.high = ([Variable(f.zeros(16, HALF)) for _ in range(lines)] for _ in range(2))
+        self.count = Variable(f.zeros(64))
+
+    def update(self, group: int, first: Value, row: Value) -> None:
+        f = self.f
+        table = f[f"weights {group}"] + first * f[f"inputs {group}"]
+        start, middle, stop = (f.load(f[f"bounds {group}"] + row * 16 + 8 * index, 64) for index in range(3))
+        for begin, end, apply in ((start, middle, Value.__add__), (middle, stop, Value.__sub__)):
+            with f.loop(end, begin, 2) as entry:
+                weights = table + f.load(entry, 16).to(64, signed=False) * (self.lines * LINE)
+                for line in range(self.lines):
+                    pairs = f.load(weights + line * LINE, 16, HALF)
+                    self.whole[line].value = apply(self.whole[line].value, pairs)
+                    self.high[line].value = apply(self.high[line].value, pairs >> 8)
+            self.count.value = apply(self.count.value, (end - begin) >> 1)
+
+    def halves(self) -> list[Value]:
+        return [
+            half
+            for whole, high in zip(self.whole, self.high, strict=True)
+            for half in (whole.value - (high.value << 8) - self.count.value * 128, high.value)
+        ]
+
+
+def _read(f: Function, index: int, group: Group, offset: Value) -> Value:
+    """Half a line of the sum of a group's sources."""
+    parts = [
+        f.load(f[f"source {index} {source}"] + offset * (bits // 8), bits, HALF).to(16, signed=False)
+        for source, bits in enumerate(group.source_bits)
+    ]
+    return sum(parts[1:], parts[0])
+
+
+def _route(f: Function, index: int, group: Group, sums: list[Value], position: Value, offset: Value) -> list[Value]:
+    """Add LSTR's output. Its weights are (to joint, from joint, channels)."""
+    totals, joints, channels = [Variable(total) for total in sums], f["joints"], f["channels"]
+    joint = position - position.over(joints) * joints
+    first = offset - offset.over(channels) * channels
+    with f.loop(joints) as other:
+        weights = f[f"weights {index}"] + ((joint * joints + other) * channels + first) * 2
+        for half, total in enumerate(totals):
+            spikes = _read(f, index, group, offset + (other - joint) * channels + half * HALF)
+            total.value += spikes * f.load(weights + half * HALF * 2, 16, HALF)
+    return [total.value for total in totals]
+
+
+def _neurons(f: Function, form: Neurons) -> None:
+    halves, channels = range(0, form.lines * LINE, HALF), f["channels"]
+    with f.loop(channels, step=form.lines * LINE) as first, f.loop(f["positions"]) as position:
+        kernels = _KernelSums(f, form.lines)
+        states = [Variable(f.zeros(32, HALF)) for _ in halves]
+        kept = [f["state"] + (position * channels + first + half) * 4 for half in halves]
+        with f.when(f["state"] > 0):
+            for state, address in zip(states, kept, strict=True):
+                state.value = f.load(address, 32, HALF)
+        with f.loop(f["frames"]) as frame:
+            offset = (frame * f["positions"] + position) * channels + first
+            for index, group in enumerate(form.groups):
+                if group.kind == "kernel":
+                    kernels.update(index, first, position * f["frames"] + frame)
+            sums = kernels.halves()
+            for index, group in enumerate(form.groups):
+                if group.kind == "routing":
+                    sums = _route(f, index, group, sums, position, offset)
+                elif group.kind == "one-to-one":
+                    weighted = (_read(f, index, group, offset + half) * f[f"weight {index}"] for half in halves)
+                    sums = [total + more for total, more in zip(sums, weighted, strict=True)]
+            for half, current, state in zip(halves, sums, states, strict=True):
+                f.store(f["spikes"] + offset + half, _RULES[form.neuron](f, current, state, first + half).to(8))
+        with f.when(f["state"] > 0):
+            for state, address in zip(states, kept, strict=True):
+                f.store(address, state.value)
+
+
+def _decayed(size: Value, keep: Value) -> Value:
+    # 23 bits times 12 would overflow, so the two halves of the number decay apart.
+    return (size >> DECAY_SHIFT) * keep + (((size & DECAY_UNIT - 1) * keep) >> DECAY_SHIFT)
+
+
+def _fire(f: Function, current: Value, voltage: Variable, channel: Value, kept: Value) -> Value:
+    charged = kept + (current.to(32) << VOLTAGE_SHIFT) + f.load(f["bias"] + channel * 4, 32, HALF)
+    silent = charged < (f["threshold"] << VOLTAGE_SHIFT) + 1
+    voltage.value = charged.at_least(-VOLTAGE_LIMIT).where(silent, 0)
+    return f.zeros(8, HALF).where(silent, 1)
+
+
+def _lif(f: Function, current: Value, voltage: Variable, channel: Value) -> Value:
+    kept = _decayed(voltage.value.at_least(-voltage.value), f["keep"])
+    return _fire(f, current, voltage, channel, kept.where(voltage.value > 0, -kept))
+
+
+def _gated_memory(f: Function, current: Value, memory: Variable, channel: Value) -> Value:
+    keep, gain = (f.load(f[name] + channel * 4, 32, HALF) for name in ("keep", "gain"))
+    memory.value = _decayed(memory.value, keep) + gain.where((current & 1) > 0, 0)
+    return ((memory.value + MEMORY_UNIT // 2) >> MEMORY_SHIFT).at_most(f["ceiling"]).where(current > 1, 0)
+
+
+_RULES: dict[str, Callable[[Function, Value, Variable, Value], Value]] = {
+    "lif": _lif,
+    "halving lif": lambda f, current, voltage, channel: _fire(f, current, voltage, channel, voltage.value.over(2)),
+    "threshold": lambda f, current, *_: current > f["level"],
+    "rectifier": lambda f, current, *_: current.at_least(0),
+    "gated memory": _gated_memory,
+}
+_WRITERS: dict[type, Callable[[Function, Any], None]] = {Calls: _calls, Changes: _changes, Neurons: _neurons}

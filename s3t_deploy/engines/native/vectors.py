@@ -1,28 +1,140 @@
-"""The one loop that LLVM does not vectorise well by itself, written with its portable vector type."""
+"""Writing a function in LLVM's portable vector types with Python's operators.
 
+LLVM splits a vector into whatever registers the CPU has, so nothing here names an instruction set.
+Addresses are plain 64-bit numbers, in bytes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-LANES = 128  # int16 sums held in registers: 4 with AVX-512, 8 with AVX2, 16 with NEON
+_WORD = ir.IntType(64)
 
 
-@intrinsic
-def add_rows(context: Any, sums: Any, table: Any, rows: Any, first: Any, stop: Any) -> Any:
-    """sums[:LANES] += table[rows[i], :LANES] for i in range(first, stop), in wrapping int16."""
+def _type(bits: int, lanes: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), lanes) if lanes else ir.IntType(bits)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(16), LANES)
-        sums, table, rows = (context.make_array(signature.args[i])(context, builder, values[i]).data for i in range(3))
-        sums, table = (builder.bitcast(pointer, vector.as_pointer()) for pointer in (sums, table))
-        total = cgutils.alloca_once_value(builder, builder.load(sums, align=2))
-        with cgutils.for_range(builder, values[4], start=values[3]) as loop:
-            row = builder.zext(builder.load(builder.gep(rows, [loop.index])), cgutils.intp_t)
-            builder.store(builder.add(builder.load(total), builder.load(builder.gep(table, [row]), align=2)), total)
-        builder.store(builder.load(total), sums, align=2)
-        return context.get_dummy_value()
 
-    return types.void(sums, table, rows, types.intp, types.intp), generate
+def _operator(name: str, *options: str) -> Callable[["Value", "Value | int"], "Value"]:
+    def apply(self: "Value", other: "Value | int") -> "Value":
+        return Value(self.builder, getattr(self.builder, name)(*options, self.raw, self.like(other).raw))
+
+    return apply
+
+
+class Value:
+    """A signed integer or a vector of them. Arithmetic wraps, in the width of the left operand."""
+
+    def __init__(self, builder: Any, raw: Any) -> None:
+        self.builder, self.raw = builder, raw
+        self.lanes: int = getattr(raw.type, "count", 0)
+        self.bits: int = getattr(raw.type, "element", raw.type).width
+
+    __add__, __sub__, __mul__, __and__ = _operator("add"), _operator("sub"), _operator("mul"), _operator("and_")
+    __lshift__, __rshift__ = _operator("shl"), _operator("ashr")
+    __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
+    over = _operator("sdiv")  # rounds towards zero
+
+    def __neg__(self) -> "Value":
+        return self.like(0) - self
+
+    def like(self, other: "Value | int") -> "Value":
+        """`other` in this width, and copied into every lane."""
+        if isinstance(other, int):
+            return Value(self.builder, ir.Constant(self.raw.type, [other] * self.lanes if self.lanes else other))
+        other = other.to(self.bits)
+        if other.lanes == self.lanes:
+            return other
+        first = self.builder.insert_element(self.like(0).raw, other.raw, _WORD(0))
+        return Value(self.builder, self.builder.shuffle_vector(first, first, _type(32, self.lanes)(None)))
+
+    def to(self, bits: int, signed: bool = True) -> "Value":
+        widen = self.builder.sext if signed and self.bits > 1 else self.builder.zext
+        return Value(self.builder, (widen if bits > self.bits else self.builder.trunc)(self.raw, _type(bits, self.lanes)))
+
+    def where(self, test: "Value", otherwise: "Value | int") -> "Value":
+        return Value(self.builder, self.builder.select(test.raw, self.raw, self.like(otherwise).raw))
+
+    def at_least(self, low: "Value | int") -> "Value":
+        return self.where(self > low, low)
+
+    def at_most(self, high: "Value | int") -> "Value":
+        return self.where(self < high, high)
+
+    def packed(self) -> "Value":
+        """A vector of truths as one number, with lane 0 in the lowest bit."""
+        return Value(self.builder, self.builder.bitcast(self.raw, ir.IntType(self.lanes)))
+
+    def ones(self) -> "Value":
+        return Value(self.builder, self.builder.ctpop(self.raw))
+
+
+class Variable:
+    """A value that loops change. LLVM keeps it in registers."""
+
+    def __init__(self, first: Value) -> None:
+        self.builder = first.builder
+        with self.builder.goto_entry_block():
+            self.slot = self.builder.alloca(first.raw.type)
+        self.value = first
+
+    @property
+    def value(self) -> Value:
+        return Value(self.builder, self.builder.load(self.slot))
+
+    @value.setter
+    def value(self, new: Value) -> None:
+        self.builder.store(new.raw, self.slot)
+
+
+class Function:
+    """`void name(int64 *arguments)`, being written. `function["frames"]` is the argument of that name."""
+
+    def __init__(self, name: str, arguments: Sequence[str]) -> None:
+        self.module = ir.Module()
+        function = ir.Function(self.module, ir.FunctionType(ir.VoidType(), [_WORD]), name)
+        function.attributes.add("nounwind")
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        table = Value(self.builder, function.args[0])
+        self.arguments = {argument: self.load(table + 8 * index, 64) for index, argument in enumerate(arguments)}
+
+    def __getitem__(self, argument: str) -> Value:
+        return self.arguments[argument]
+
+    def zeros(self, bits: int, lanes: int = 0) -> Value:
+        return Value(self.builder, _type(bits, lanes)(None))
+
+    def load(self, address: Value, bits: int, lanes: int = 0) -> Value:
+        pointer = self.builder.inttoptr(address.raw, _type(bits, lanes).as_pointer())
+        return Value(self.builder, self.builder.load(pointer, align=1))
+
+    def store(self, address: Value, value: Value) -> None:
+        self.builder.store(value.raw, self.builder.inttoptr(address.raw, value.raw.type.as_pointer()), align=1)
+
+    def call(self, address: Value, arguments: Value) -> None:
+        callee = self.builder.inttoptr(address.raw, self.builder.function.function_type.as_pointer())
+        self.builder.call(callee, [arguments.raw])
+
+    @contextmanager
+    def loop(self, stop: Value, start: Value | int = 0, step: int = 1) -> Iterator[Value]:
+        index = Variable(stop.like(start))
+        test, body, end = (self.builder.append_basic_block() for _ in range(3))
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        self.builder.cbranch((index.value < stop).raw, body, end)
+        self.builder.position_at_end(body)
+        yield index.value
+        index.value += step
+        self.builder.branch(test)
+        self.builder.position_at_end(end)
+
+    @contextmanager
+    def when(self, test: Value) -> Iterator[None]:
+        with self.builder.if_then(test.raw):
+            yield
+
+    def finish(self) -> str:
+        self.builder.ret_void()
+        return str(self.module)

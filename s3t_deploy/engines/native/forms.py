@@ -1,0 +1,32 @@
+"""Which kernel a piece of work needs. Sizes are arguments, so a few kernels serve every model."""
+
+from typing import Literal, NamedTuple
+
+LINE = 64  # channels are padded to a multiple of this: a cache line of spikes or weights
+HALF = LINE // 2
+
+
+class Calls(NamedTuple):
+    """Runs a table of other kernels, so that a whole chip stage is one call from Python."""
+
+
+class Changes(NamedTuple):
+    """Lists the channels in which a sum of signals rose and fell since the frame before."""
+
+    sources: int
+
+
+class Group(NamedTuple):
+    kind: Literal["kernel", "routing", "one-to-one"]
+    source_bits: tuple[int, ...]  # 8 for spikes, 16 for a host's current; none for a kernel, which reads lists
+
+
+class Neurons(NamedTuple):
+    """A population: all its synapse groups, fused with its neurons."""
+
+    neuron: Literal["lif", "halving lif", "threshold", "rectifier", "gated memory"]
+    groups: tuple[Group, ...]
+    lines: int  # of channels, whose sums are held in registers at once
+
+
+Form = Calls | Changes | Neurons
