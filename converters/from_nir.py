@@ -89,7 +89,8 @@ def _gated_memory(name: str, node: nir.NIRGraph) -> GatedMemory:
     wanted = spell_gated_memory(neuron, memory.tau.shape)
     parameters = [(part, key) for part in wanted.nodes for key in ("threshold", "scale", "v_leak")]
     if set(map(tuple, node.edges)) != set(wanted.edges) or not all(
-        np.array_equal(getattr(node.nodes[part], key, 0), getattr(wanted.nodes[part], key, 0)) for part, key in parameters
+        np.array_equal(getattr(node.nodes[part], key, 0), getattr(wanted.nodes[part], key, 0))
+        for part, key in parameters
     ):
         raise ValueError(f"the nodes of {name} do not add up to a gated memory")
     return neuron

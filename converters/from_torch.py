@@ -41,7 +41,7 @@ def lower(model: torch_model.S3TFormer, window: int) -> Graph:
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.detach().double().numpy().copy()
+    return tensor.detach().cpu().double().numpy().copy()
 
 
 def _affine(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> tuple[Array, Array]:

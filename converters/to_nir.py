@@ -101,7 +101,9 @@ def spell_gated_memory(neuron: GatedMemory, shape: tuple[int, int]) -> nir.NIRGr
     """NIR has no product, but q * m is the number of raised thresholds that m + lift * q passes."""
     steps = np.repeat(1 / (1 - neuron.keep[:, None] / DECAY_UNIT), shape[1], axis=1)
     lift = 2.0 * (neuron.ceiling + 1)
-    levels = {f"over_{k}": nir.Threshold(np.full(shape, lift + k + 0.5 - 0.5 / MEMORY_UNIT)) for k in range(neuron.ceiling)}
+    levels = {
+        f"over_{k}": nir.Threshold(np.full(shape, lift + k + 0.5 - 0.5 / MEMORY_UNIT)) for k in range(neuron.ceiling)
+    }
     nodes = {
         "input": nir.Input(np.array(shape)),
         "query": nir.Threshold(np.ones(shape)),

@@ -27,7 +27,9 @@ from s3t_deploy.ir.host_ops import (
 
 def with_host_programs(graph: Graph) -> Graph:
     """An integer graph as a bundle holds it, so that the compiled engines can run it."""
-    return graph.with_nodes(to_onnx(n, graph) if type(n) in HANDLERS and isinstance(n, HostOp) else n for n in graph.nodes)
+    return graph.with_nodes(
+        to_onnx(n, graph) if type(n) in HANDLERS and isinstance(n, HostOp) else n for n in graph.nodes
+    )
 
 
 def to_onnx(op: HostOp, graph: Graph) -> HostProgram:

@@ -9,18 +9,40 @@ from typing import TYPE_CHECKING, Any
 from s3t_deploy.errors import DeployError, DeployWarning
 
 if TYPE_CHECKING:
+    from s3t_deploy.workflows.comparison import compare
     from s3t_deploy.workflows.evaluation import evaluate
+    from s3t_deploy.workflows.exploration import explore
     from s3t_deploy.workflows.exporting import export
+    from s3t_deploy.workflows.handover import lava_network
     from s3t_deploy.workflows.inspection import inspect
     from s3t_deploy.workflows.reporting import report
     from s3t_deploy.workflows.session import Session
     from s3t_deploy.workflows.simulation import simulate
     from s3t_deploy.workflows.training import train
+    from s3t_deploy.workflows.verification import verify
 
-__all__ = ["DeployError", "DeployWarning", "Session", "evaluate", "export", "inspect", "report", "simulate", "train"]
+__all__ = [
+    "DeployError",
+    "DeployWarning",
+    "Session",
+    "compare",
+    "evaluate",
+    "explore",
+    "export",
+    "inspect",
+    "lava_network",
+    "report",
+    "simulate",
+    "train",
+    "verify",
+]
 
 # Imported on first use, so that running a bundle never pays for importing torch.
 _WORKFLOWS = {
+    "compare": "comparison",
+    "explore": "exploration",
+    "lava_network": "handover",
+    "verify": "verification",
     "evaluate": "evaluation",
     "export": "exporting",
     "inspect": "inspection",

@@ -9,7 +9,7 @@ from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.chip_ops import OneToOne, Population
 from s3t_deploy.ir.graph import LOGITS, SKELETON, Graph
-from s3t_deploy.ir.host_ops import Embedding, Head, HostOp
+from s3t_deploy.ir.host_ops import Embedding, Head
 
 
 def drive(neuron, currents, backend):

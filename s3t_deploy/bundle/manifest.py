@@ -11,6 +11,7 @@ from s3t_deploy.skeletons.recipe import Recipe
 FORMAT = "s3t-bundle"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+CPU_TARGET = "cpu"
 
 
 class Record(BaseModel):
@@ -46,7 +47,7 @@ class Origin(Record):
     settings: dict[str, str | bool | int | float]
 
 
-class Manifest(Record):
+class _Common(Record):
     format: Literal["s3t-bundle"] = "s3t-bundle"
     format_version: Literal[1] = 1
     written_by: str
@@ -54,6 +55,18 @@ class Manifest(Record):
     recipe: Recipe  # its window is also the reset interval, and its persons share the chip's weights
     input_rms: float = Field(ge=0)  # of the preprocessed training clips, from the input batch norm
     class_names: list[str]
+
+
+class HostManifest(_Common):
+    """Of a bundle with no chip part."""
+
+    target: Literal["cpu"] = "cpu"
+    file: Literal["host/model.onnx"] = "host/model.onnx"
+    sha256: str
+    macs: int = Field(ge=0)  # multiply-accumulates a clip
+
+
+class Manifest(_Common):
     profile: Profile
     persons_run: Literal["side-by-side", "in-turn"]
     partition: Literal["paper", "on-chip"] = "paper"

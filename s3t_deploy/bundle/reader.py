@@ -9,7 +9,7 @@ from pathlib import Path
 import nir
 from pydantic import ValidationError
 
-from s3t_deploy.bundle.manifest import FORMAT, FORMAT_VERSION, MANIFEST, ChipStage, HostStage, Manifest
+from s3t_deploy.bundle.manifest import FORMAT, FORMAT_VERSION, MANIFEST, ChipStage, HostManifest, HostStage, Manifest
 from s3t_deploy.converters.from_nir import from_nir
 from s3t_deploy.converters.nir_names import DT
 from s3t_deploy.errors import DeployError, field_problems, first_line
@@ -31,18 +31,48 @@ class Bundle:
     graph: Graph  # integer populations, and a HostProgram for each host stage
 
 
+@dataclass(frozen=True, eq=False)
+class HostBundle:
+    path: Path
+    manifest: HostManifest
+    graph: Graph  # with no nodes
+    model: bytes
+
+
+AnyBundle = Bundle | HostBundle
+
+
 def load_bundle(path: PathLike) -> Bundle:
+    return on_chip(load_runnable(path))
+
+
+def on_chip(bundle: AnyBundle) -> Bundle:
+    if isinstance(bundle, HostBundle):
+        raise DeployError(
+            f"{bundle.path} is a host-only bundle (--target cpu), so nothing of it goes on a chip. "
+            "Give an S3T-Former's bundle, or use `s3t-deploy compare` for this one's operations and energy."
+        )
+    return bundle
+
+
+def load_runnable(path: PathLike) -> AnyBundle:
     folder = Path(path)
     manifest = read_manifest(folder)
+    recipe = manifest.recipe
+    if isinstance(manifest, HostManifest) != (recipe.revision == "skateformer"):
+        raise _damaged(folder, "its preprocessing is another model's")
+    if isinstance(manifest, HostManifest):
+        empty = Graph((), recipe.joints, recipe.persons, recipe.window)
+        return HostBundle(folder, manifest, empty, _checked_content(folder, manifest))
     nodes = [node for stage in manifest.stages for node in _read_stage(folder, stage)]
-    graph = Graph(tuple(nodes), manifest.recipe.joints, manifest.recipe.persons, manifest.recipe.window)
+    graph = Graph(tuple(nodes), recipe.joints, recipe.persons, recipe.window)
     if fault := _wiring_fault(graph, manifest):
         raise _damaged(folder, fault)
     check_ranges(graph, manifest.profile, f"{folder} was changed after export. {_REMEDY}")
     return Bundle(folder, manifest, graph)
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest | HostManifest:
     path = folder / MANIFEST
     if not path.exists():
         state = f"has no {MANIFEST}" if folder.is_dir() else "is a file" if folder.exists() else "does not exist"
@@ -63,7 +93,7 @@ def read_manifest(folder: Path) -> Manifest:
             "reads. Upgrade s3t-deploy, or export again with this version."
         )
     try:
-        return Manifest.model_validate(document)
+        return (HostManifest if "target" in document else Manifest).model_validate(document)
     except ValidationError as error:
         raise _damaged(folder, f"in {MANIFEST}, {field_problems(error)}") from error
 
@@ -72,7 +102,7 @@ def _damaged(folder: Path, cause: str) -> DeployError:
     return DeployError(f"The bundle {folder} is damaged: {cause}. {_REMEDY}")
 
 
-def _read_stage(folder: Path, stage: ChipStage | HostStage) -> list[Node]:
+def _checked_content(folder: Path, stage: ChipStage | HostStage | HostManifest) -> bytes:
     path = folder / stage.file
     if not path.is_file():
         raise _damaged(folder, f"{stage.file} is missing")
@@ -81,6 +111,11 @@ def _read_stage(folder: Path, stage: ChipStage | HostStage) -> list[Node]:
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != stage.sha256:
         raise _damaged(folder, f"{stage.file} does not match its checksum")
+    return content
+
+
+def _read_stage(folder: Path, stage: ChipStage | HostStage) -> list[Node]:
+    content = _checked_content(folder, stage)
     if isinstance(stage, HostStage):
         return [HostProgram(stage.output, tuple(stage.inputs), stage.channels, stage.kind, content, stage.limit)]
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import nir
 
-from s3t_deploy.bundle.manifest import FORMAT, MANIFEST, ChipStage, HostStage, Manifest
+from s3t_deploy.bundle.manifest import FORMAT, MANIFEST, ChipStage, HostManifest, HostStage, Manifest
 from s3t_deploy.converters.nir_names import DT
 from s3t_deploy.converters.to_nir import ports, to_nir
 from s3t_deploy.converters.to_onnx import to_onnx
@@ -30,7 +30,7 @@ def require_replaceable(path: Path, force: bool) -> None:
         raise DeployError(f"{path} already holds a bundle. Pass --force to replace it, or choose another --out.")
 
 
-def write_bundle(folder: Path, graph: Graph, **facts: Any) -> Manifest:
+def write_bundle(folder: Path, graph: Graph, **facts: Any) -> None:
     """Write an integer graph into a new folder. `facts` are the manifest's other fields."""
     for place in ("chip", "host"):
         (folder / place).mkdir(parents=True)
@@ -41,9 +41,19 @@ def write_bundle(folder: Path, graph: Graph, **facts: Any) -> Manifest:
         else:
             index = sum(record.place == "chip" for record in records)
             records.append(_write_chip(folder, f"chip/stage_{index}.nir", stage, graph))
-    manifest = Manifest(written_by=f"s3t-deploy {version('s3t-deploy')}", dt=DT, stages=records, **facts)
+    _write_manifest(folder, Manifest, dt=DT, stages=records, **facts)
+
+
+def write_host_bundle(folder: Path, model: bytes, **facts: Any) -> None:
+    path = folder / HostManifest.model_fields["file"].default
+    path.parent.mkdir(parents=True)
+    path.write_bytes(model)
+    _write_manifest(folder, HostManifest, sha256=_checksum(path), **facts)
+
+
+def _write_manifest(folder: Path, kind: type[Manifest | HostManifest], **facts: Any) -> None:
+    manifest = kind(written_by=f"s3t-deploy {version('s3t-deploy')}", **facts)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    return manifest
 
 
 def _checksum(path: Path) -> str:

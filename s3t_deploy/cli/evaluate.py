@@ -18,19 +18,13 @@ if TYPE_CHECKING:
 _MOST_CLASSES_SHOWN = 12
 
 
-def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        raise click.BadParameter("give numbers with commas between them, such as 0.6,0.6,0.4,0.4") from None
-
-
 @click.command()
 @click.argument("models", nargs=-1, type=options.PATH, metavar="[BUNDLE or CHECKPOINT]...")
 @click.option("--data", type=options.PATH, required=True, help="A folder of clips, or a file of many.")
 @click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True, help="For bundles.")
-@click.option("--threads", type=click.IntRange(1, 1024), help="[default: one a core]")
-@click.option("--weights", callback=_numbers, metavar="W,W,...", help="Each model's weight in the fused score.")
+@options.threads
+@options.scheduler
+@click.option("--weights", type=options.Several(click.FLOAT), help="Each model's weight in the fused score.")
 @click.option("--scores", type=options.PATH, metavar="OUT.npz", help="Save scores, labels and names.")
 @click.option(
     "--confusion",

@@ -10,37 +10,71 @@ import click
 import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
-from s3t_deploy.cli.terminal import table
+from s3t_deploy.cli.terminal import progress_bar, table
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.exporting import Export
 
 
+def _bits(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, int] | None:
+    if text is None:
+        return None
+    parts = [part.rpartition("=") for part in text.split(",")]
+    return {layer.strip() or "*": options.BITS.convert(bits, parameter, context) for layer, _, bits in parts}
+
+
 @click.command()
 @click.argument("checkpoint", type=options.PATH)
-@click.option("--target", default="loihi2", show_default=True, help="A built-in profile, or your own .toml file.")
+@click.option("--target", default="loihi2", show_default=True, help="A built-in profile, your own .toml, or cpu.")
 @click.option(
     "--out", type=options.PATH, default=options.DEFAULT_BUNDLE, show_default=True, help="The bundle to write."
 )
 @options.config
-@click.option("--weight-bits", type=click.IntRange(2, 8), help="Bits a chip weight. [default: the target's most]")
+@click.option(
+    "--weight-bits",
+    callback=_bits,
+    metavar="N[,LAYER=N...]",
+    help="Bits a chip weight, 2 to 8: for all layers, or by layer as in 4,mlp=2. [default: the target's most]",
+)
 @click.option(
     "--partition",
-    type=click.Choice(["paper"]),
+    type=options.PARTITION,
     default="paper",
     show_default=True,
-    help="What runs on the chip.",
+    help="on-chip also puts each S3-Engine on the chip.",
+)
+@options.calibrate
+@click.option(
+    "--prune-routing",
+    type=options.SHARE,
+    default=0,
+    metavar="SHARE",
+    help="Drop this share of LSTR's entries; best with --calibrate.",
+)
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(["nir-float", "netx", "onnx"]),
+    multiple=True,
+    help="Also write this for other tools, into the bundle. May be repeated.",
 )
 @click.option("--persons", type=options.PERSONS, default="side-by-side", show_default=True, help="On the chip.")
 @click.option("--absent-person", type=click.Choice(["zeros", "copy"]), help="[default: copy for NTU-120, else zeros]")
 @click.option("--board", metavar="NAME", help="Refuse a model that does not fit this board (see `targets`).")
 @click.option("--max-chips", type=click.IntRange(1), help="Refuse a model that needs more chips.")
+@options.layout
+@click.option("--split", metavar="NAME", help="Which part of the calibration data to read. [default: train]")
 @options.force
 @command
-def export(partition: str, **arguments: Any) -> Output:
+def export(**arguments: Any) -> Output:
     """Turn a checkpoint into a bundle: NIR graphs for the chip and ONNX models for the host."""
-    result = s3t_deploy.export(**arguments)
-    return Output(asdict(result) | {"bundle": str(result.bundle)}, _describe(result))
+    from s3t_deploy.bundle.extras import CONTENTS
+
+    with progress_bar("calibration clips") as progress:
+        result = s3t_deploy.export(progress=progress, **arguments)
+    extras = {name: CONTENTS[name] for name in CONTENTS if any(f.startswith(name) for f in result.also_written)}
+    lines = _describe(result) + [f"{result.bundle / name} holds {what}." for name, what in extras.items()]
+    return Output(asdict(result) | {"bundle": str(result.bundle), "formats": extras}, lines)
 
 
 def _describe(result: "Export") -> list[str]:
@@ -48,13 +82,16 @@ def _describe(result: "Export") -> list[str]:
     folded = Counter(
         (re.sub(r"^blocks\.\d+|(?<=_over_)\d+$", _wildcard, op.op), op.place, op.reason) for op in result.ops
     )
+    ops = ["", *table(["op", "runs on", "why"], folded, "<<<"), ""]
+    if result.weight_bits is None:
+        return [f"SkateFormer, {result.parameters:,} parameters", *ops, f"Wrote {result.bundle} for the host alone."]
+    bits = "- and ".join(map(str, sorted(set(result.layer_bits.values()))))
+    calibrated = f", calibrated on {result.calibration_clips} clips" if result.calibration_clips else ""
     return [
         f"S3T-Former, {settings['revision']} revision: width {settings['embed_dim']}, {settings['depth']} blocks, "
         f"{settings['num_nodes']} joints, {settings['num_person']} person(s), {result.parameters:,} parameters",
-        "",
-        *table(["op", "runs on", "why"], folded, "<<<"),
-        "",
-        f"Wrote {result.bundle} for {result.target}, with {result.weight_bits}-bit weights. "
+        *ops,
+        f"Wrote {result.bundle} for {result.target}, with {bits}-bit weights{calibrated}. "
         "Every weight, bias, threshold and sum is within range.",
         str(result.fit or "Fits no number of cores (estimated)"),
     ]

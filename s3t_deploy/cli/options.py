@@ -1,6 +1,7 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,19 +9,39 @@ from s3t_deploy.bundle import DEFAULT_BUNDLE
 from s3t_deploy.engines.backends import STALL_SECONDS
 
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is refused input, not wrong usage
+SHARE = click.FloatRange(0, 1, max_open=True)
+BITS: click.ParamType = click.IntRange(2, 8)
+PARTITION = click.Choice(["paper", "on-chip"])
 PERSONS = click.Choice(["side-by-side", "in-turn"])
 
+
+class Several(click.ParamType):
+    """Values with commas between them."""
+
+    name = "a,b,..."
+
+    def __init__(self, one: click.ParamType) -> None:
+        self.one = one
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[Any]:
+        return [self.one.convert(part, param, ctx) for part in str(value).replace(",", " ").split()]
+
+
+target = click.option("--target", default="loihi2", show_default=True, help="A built-in profile, or your own .toml.")
+calibrate = click.option("--calibrate", type=PATH, metavar="DATA", help="Training clips to guide rounding and pruning.")
+threads = click.option("--threads", type=click.IntRange(1, 1024), help="[default: one a core]")
 bundle = click.argument("bundle", type=PATH, default=DEFAULT_BUNDLE)
 config = click.option("--config", type=PATH, help="The training config. [default: config.yaml beside the checkpoint]")
 force = click.option("--force", is_flag=True, help="Replace outputs that already exist.")
 layout = click.option("--layout", metavar="AXES", help="An array's axes where its shape is ambiguous, such as MTVC.")
 split = click.option("--split", metavar="NAME", help="Which part of an .npz, pickle or folder to read. [default: test]")
 clip = click.option("--clip", metavar="NUMBER|NAME", help="Which clip to take from a file of many.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
 stall_timeout = click.option(
     "--stall-timeout",
     type=click.FloatRange(0.1, 1e6),
     default=STALL_SECONDS,
     show_default=True,
     metavar="SECONDS",
-    help="Give up on Lava when one step takes this long.",
+    help="Give up when a Lava step takes this long, or a cluster has no worker.",
 )

@@ -37,7 +37,7 @@ def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -
         write_text(csv, result.csv())
     figures = result.figures
     written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
-    return Output(figures, [*_resources(figures), *_costs(figures), *written])
+    return Output(figures, [*_resources(figures), *_costs(figures), *_partitions(figures), *written])
 
 
 def _resources(r: dict[str, Any]) -> list[str]:
@@ -61,6 +61,21 @@ def _resources(r: dict[str, Any]) -> list[str]:
         f"Pipeline of {r['pipeline_steps']} steps, persons {r['persons']}"
         + (f"; {hops:.0%} of a random placement's spike-hops" if hops is not None else ""),
     ]
+
+
+def _partitions(r: dict[str, Any]) -> list[str]:
+    rows = [
+        (
+            name + " (this bundle)" * (name == r["partition"]),
+            *(f"{p['cores']:,}", p["chips"], p["crossings"]),
+            *(span(p[key]) if p[key] else "-" for key in ("latency_ms", "energy_mj")),
+        )
+        for name, p in r["partitions"].items()
+        if "cores" in p
+    ]
+    header = ["partition (estimated)", "cores", "chips", "crossings a frame", "ms a clip", "mJ a clip"]
+    reasons = [f"  {name}: {p['unavailable']}" for name, p in r["partitions"].items() if "unavailable" in p]
+    return [*table(header, rows, "<>>>>>"), *reasons]
 
 
 def _costs(r: dict[str, Any]) -> list[str]:

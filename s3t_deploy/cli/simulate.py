@@ -82,10 +82,10 @@ def simulate(
 def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None) -> Output:
     from s3t_deploy.reports.scores import save_arrays
 
-    if spikes:
-        save_arrays(spikes, result.spike_trains)
     if report:
         write_text(report, result.report().html())
+    if spikes:
+        save_arrays(spikes, result.spike_trains)
     document = {
         "backend": result.backend,
         "prediction": result.prediction,
@@ -112,12 +112,17 @@ def _describe(result: "Simulation") -> list[str]:
         (frame, names[share.argmax()], f"{share.max():.0%}", bar(share.max())) for frame, share in enumerate(shares, 1)
     ]
     known = result.label is not None and 0 <= result.label < len(names)
-    return [
+    answer = [
         f"Prediction: {names[result.prediction]} (class {result.prediction}), simulated on {result.backend}",
         *([f"The file's label: {names[result.label or 0]}"] if known else []),
         "",
         "Top classes (share: softmax of the mean logit a frame)",
         *table(["class", "logit", "share", ""], top, "<>><"),
+    ]
+    if not result.spike_trains:
+        return answer
+    return [
+        *answer,
         "",
         "How the prediction formed",
         *table(["frame", "leading class", "share", ""], frames, "><><"),

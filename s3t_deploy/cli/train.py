@@ -13,11 +13,12 @@ from s3t_deploy.cli.terminal import progress_bar
 
 
 @click.command()
-@click.argument("config")
+@click.argument("config", required=False)
 @click.option("--data", type=options.PATH, required=True, help="Training clips; of an .npz, x_train.")
 @click.option("--out", type=options.PATH, default="s3t-run", show_default=True, help="The folder of the run.")
 @click.option("--held-out-data", type=options.PATH, help="Clips on which to choose the best epoch.")
 @click.option("--init", type=options.PATH, metavar="CHECKPOINT", help="Fine-tune this model.")
+@click.option("--weight-bits", type=click.IntRange(2, 8), help="Fine-tune with the exporter's quantiser in the loop.")
 @click.option("--epochs", type=click.IntRange(1), help="[default: the config's]")
 @click.option("--seed", type=click.IntRange(0), help="[default: the config's]")
 @click.option("--firing-penalty", type=click.FloatRange(0), help="Add this times the mean firing rate to the loss.")
@@ -37,7 +38,7 @@ def train(**arguments: Any) -> Output:
     lines = [
         f"Wrote {result.checkpoint} ({result.parameters:,} parameters, epoch {result.best_epoch}), "
         "with config.yaml, history.json and curve.png beside it",
-        f"Next: s3t-deploy export {result.checkpoint}",
+        f"Next: s3t-deploy export {result.checkpoint} {result.export_options}".rstrip(),
     ]
     return Output(asdict(result), lines)
 

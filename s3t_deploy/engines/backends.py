@@ -7,17 +7,22 @@ from s3t_deploy.engines.lava.install import require_lava, why_unavailable
 from s3t_deploy.errors import DeployError, listing, warn
 
 if TYPE_CHECKING:
-    from s3t_deploy.bundle.reader import Bundle
+    from s3t_deploy.bundle.reader import AnyBundle, Bundle
     from s3t_deploy.engines.base import Engine
 
 BACKENDS = ("auto", "lava", "native", "cores", "lava-cores", "reference")
+HOST_ONLY = "onnxruntime"  # what runs a bundle with no chip part
 STALL_SECONDS = 60.0
 
 
-def resolve(backend: str) -> str:
+def resolve(backend: str, bundle: "AnyBundle") -> str:
     """The backend that will run: `auto` is Lava where it is installed, else native."""
     if backend not in BACKENDS:
         raise DeployError(f"Unknown backend '{backend}'. Choose {listing(BACKENDS, len(BACKENDS))}.")
+    if not bundle.graph.nodes:
+        if backend not in ("auto", "native"):
+            raise DeployError(f"{bundle.path} is host-only, with no spikes for --backend {backend}. Leave that out.")
+        return HOST_ONLY
     if backend.startswith("lava"):
         require_lava()
     if backend != "auto":
@@ -28,8 +33,14 @@ def resolve(backend: str) -> str:
     return "lava"
 
 
-def open_engine(bundle: "Bundle", backend: str, stall_seconds: float = STALL_SECONDS) -> "Engine":
+def open_engine(bundle: "AnyBundle", backend: str, stall_seconds: float = STALL_SECONDS) -> "Engine":
     """Start a resolved backend."""
+    from s3t_deploy.bundle.reader import HostBundle
+
+    if isinstance(bundle, HostBundle):
+        from s3t_deploy.engines.host_only import HostOnlyEngine
+
+        return HostOnlyEngine(bundle)
     if backend == "native":
         from s3t_deploy.engines.native.engine import NativeEngine
 

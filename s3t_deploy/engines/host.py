@@ -16,20 +16,35 @@ _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(bo
 HostState = list[Array]
 
 
-class HostStage:
-    """One ONNX model. It keeps no state, so threads can share it."""
+class OnnxModel:
+    """It keeps no state, so threads can share it."""
 
-    def __init__(self, program: HostOp, persons: int) -> None:
-        assert isinstance(program, HostProgram)
-        self.name, self.persons = program.name, persons
+    def __init__(self, name: str, model: bytes) -> None:
+        self.name = name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # clips run side by side instead
         options.log_severity_level = 4
         try:
-            self.session = onnxruntime.InferenceSession(program.model, options, ["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's exceptions share no base class
             raise self._failure(error) from error
         self.inputs = [value.name for value in self.session.get_inputs()]
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        try:
+            return self.session.run(None, dict(zip(self.inputs, inputs, strict=True)))
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> DeployError:
+        return DeployError(f"ONNX Runtime cannot run host stage {self.name}: {first_line(error)}. Export again.")
+
+
+class HostStage(OnnxModel):
+    def __init__(self, program: HostOp, persons: int) -> None:
+        assert isinstance(program, HostProgram)
+        super().__init__(program.name, program.model)
+        self.persons = persons
         self.states = [(v.shape, _DTYPES[v.type]) for v in self.session.get_inputs()[len(program.sources) :]]
 
     def advance(self, signals: Sequence[Array], state: HostState | None = None) -> tuple[Array, HostState]:
@@ -37,11 +52,5 @@ class HostStage:
         if state is None:
             sizes = {"rows": signals[0].shape[1], "clips": signals[0].shape[1] // self.persons}
             state = [np.zeros([sizes.get(size, size) for size in shape], dtype) for shape, dtype in self.states]
-        try:
-            output, *state = self.session.run(None, dict(zip(self.inputs, [*signals, *state], strict=True)))
-        except Exception as error:
-            raise self._failure(error) from error
+        output, *state = self.run([*signals, *state])
         return output, state
-
-    def _failure(self, error: Exception) -> DeployError:
-        return DeployError(f"ONNX Runtime cannot run host stage {self.name}: {first_line(error)}. Export again.")

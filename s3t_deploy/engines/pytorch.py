@@ -8,16 +8,21 @@ import torch
 from s3t_deploy.converters.from_torch import lower
 from s3t_deploy.engines.base import Engine, Run
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.models.any_checkpoint import AnyCheckpoint
 from s3t_deploy.models.checkpoint import Checkpoint
 from s3t_deploy.models.layouts import authors_name
-from s3t_deploy.models.s3t_former import Lif
+from s3t_deploy.models.s3t_former import Lif, S3TFormer
+from s3t_deploy.skeletons.skate_inputs import model_inputs
 
 
 class TorchEngine(Engine):
     batch_clips = 2  # larger batches fall out of the cache
 
-    def __init__(self, checkpoint: Checkpoint, float32: bool = False, threads: int | None = None) -> None:
-        super().__init__(lower(checkpoint.model, checkpoint.recipe.window))
+    def __init__(self, checkpoint: AnyCheckpoint, float32: bool = False, threads: int | None = None) -> None:
+        recipe = checkpoint.recipe
+        no_spikes = Graph((), recipe.joints, recipe.persons, recipe.window)
+        super().__init__(lower(checkpoint.model, recipe.window) if isinstance(checkpoint, Checkpoint) else no_spikes)
         self.dtype = torch.float32 if float32 else torch.float64
         self.model = copy.deepcopy(checkpoint.model).to(self.dtype)
         self.callers_threads = torch.get_num_threads()
@@ -25,6 +30,9 @@ class TorchEngine(Engine):
 
     @torch.no_grad()
     def run(self, clips: Array, record: bool = False) -> Run:
+        if not isinstance(self.model, S3TFormer):
+            logits = self.model(*(torch.tensor(part, dtype=self.dtype) for part in model_inputs(clips)))
+            return Run(logits[None].double().numpy(), {})
         signals: dict[str, Array] = {}
 
         def keep(name: str, _module: object, _inputs: object, spikes: torch.Tensor) -> None:

@@ -5,6 +5,7 @@ State is zero at the start of a clip.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -86,7 +87,9 @@ Neuron = Lif | FixedLif | Threshold | Rectifier | GatedMemory
 
 def for_channels(neuron: Neuron, channels: slice) -> Neuron:
     """The neuron with its per-channel constants cut to some channels."""
-    arrays = {name: value[channels] for name, value in vars(neuron).items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: value[channels] for name, value in vars(neuron).items() if isinstance(value, np.ndarray)
+    }
     return replace(neuron, **arrays)
 
 

@@ -44,7 +44,9 @@ def weight_range(group: Synapses) -> tuple[int, int]:
 
 def weight_step(group: Synapses, profile: Profile) -> int:
     """What a stored 1 is worth: a power of two for the whole group, which the chip keeps as its exponent."""
-    bits_in_use = int(np.bitwise_or.reduce(group.weight, axis=None)) | 1 << profile.arithmetic.weight_bits.value - group.bits
+    bits_in_use = (
+        int(np.bitwise_or.reduce(group.weight, axis=None)) | 1 << profile.arithmetic.weight_bits.value - group.bits
+    )
     return bits_in_use & -bits_in_use
 
 

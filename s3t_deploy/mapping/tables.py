@@ -1,13 +1,13 @@
 """What each core is loaded with: its neurons' constants, its share of the weights, and where spikes go."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Neuron, Population, Routing, Synapses, for_channels
+from s3t_deploy.ir.chip_ops import Kernel, Neuron, Population, Routing, Synapses, for_channels
 from s3t_deploy.mapping.routes import Route
 from s3t_deploy.mapping.slices import HOST, Patch, listened_to
 from s3t_deploy.mapping.tiling import Tiling

@@ -1,6 +1,5 @@
 """From a checkpoint and its config to a PyTorch model and its preprocessing recipe."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
-from s3t_deploy.models.config import read_config
+from s3t_deploy.models.config import config_beside, read_config
 from s3t_deploy.models.layouts import authors_name, revision_of, settings_in_weights
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
-from s3t_deploy.models.weights import read_weights
+from s3t_deploy.models.weights import fingerprint, read_weights, stored_values
 from s3t_deploy.skeletons.classes import class_names
 from s3t_deploy.skeletons.recipe import Recipe, Revision
 
@@ -43,25 +42,26 @@ class Checkpoint:
         state = self.model.data_bn.state_dict()
         return float((state["running_var"] + state["running_mean"] ** 2).mean().sqrt())
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model.settings.model_dump()
+
     def fingerprint(self) -> str:
-        """A hash of the weights' values, the same however the file wraps them."""
-        digest = hashlib.sha256()
-        for key, value in _parameters(self.model).items():
-            digest.update(key.encode() + value.float().numpy().astype("<f4").tobytes())
-        return digest.hexdigest()
+        return fingerprint(self.model)
 
 
 def load_checkpoint(path: Path, config: Path | None = None) -> Checkpoint:
     """Read either revision. `config` defaults to the config.yaml beside the checkpoint, if there is one."""
-    weights = read_weights(path)
+    return s3t_checkpoint(read_weights(path), path, config or config_beside(path))
+
+
+def s3t_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> Checkpoint:
     revision = revision_of(weights)
     if revision is None:
         raise DeployError(
             f"{path} is not an S3T-Former: its keys are {listing(weights, 3)}, with no "
             "blocks.0.attn.proj_q.0.weight or blocks.0.attn.q_conv.weight. Give an S3T-Former checkpoint."
         )
-    if config is None and path.with_name("config.yaml").exists():
-        config = path.with_name("config.yaml")
     stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
     try:
         settings = _settings(weights, revision, stated["model_args"], path, config)
@@ -139,13 +139,9 @@ def recipe_of(settings: Settings, feeder_args: dict[str, Any]) -> Recipe:
     return Recipe(revision=settings.revision, joints=settings.num_nodes, persons=settings.num_person, **fields)
 
 
-def _parameters(model: S3TFormer) -> dict[str, Tensor]:
-    return {key: value for key, value in model.state_dict().items() if not key.endswith("num_batches_tracked")}
-
-
 def _build(settings: Settings, weights: dict[str, Tensor], path: Path) -> S3TFormer:
     with torch.device("meta"):  # shapes alone: nothing is allocated until they are known to match
-        wanted = _parameters(S3TFormer(settings))
+        wanted = stored_values(S3TFormer(settings))
     names = {authors_name(key, settings.revision): key for key in wanted}
     spare = tuple(authors_name(key, "first") for key in _UNUSED_WHEN_OFF) if settings.revision == "first" else ()
     problems = {

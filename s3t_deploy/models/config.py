@@ -19,6 +19,11 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
 
 
+def config_beside(checkpoint: Path) -> Path | None:
+    path = checkpoint.with_name("config.yaml")
+    return path if path.exists() else None
+
+
 def read_config(path: Path, needs_model: bool = True) -> Config:
     """The sections that we use of a config and of those that it inherits from."""
     config = _inherit(path, ())

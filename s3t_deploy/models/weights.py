@@ -1,5 +1,6 @@
 """Reading the tensors out of a checkpoint file, without running any code from it."""
 
+import hashlib
 import pickle
 import re
 import warnings
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from s3t_deploy.errors import DeployError, first_line, listing
 from s3t_deploy.files import MIB, require_file
@@ -45,6 +46,18 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             "Training probably diverged; use an earlier checkpoint."
         )
     return weights
+
+
+def stored_values(model: nn.Module) -> dict[str, Tensor]:
+    return {key: value for key, value in model.state_dict().items() if not key.endswith("num_batches_tracked")}
+
+
+def fingerprint(model: nn.Module) -> str:
+    """A hash of the weights' values, the same however the file wraps them."""
+    digest = hashlib.sha256()
+    for key, value in stored_values(model).items():
+        digest.update(key.encode() + value.float().numpy().astype("<f4").tobytes())
+    return digest.hexdigest()
 
 
 def _is_usable(key: str, value: Tensor) -> bool:

@@ -27,7 +27,9 @@ def engines_on_chip(graph: Graph) -> Graph:
             gain = np.floor(MEMORY_LEVELS * MEMORY_UNIT / reach).astype(np.int32)
             query, buffer = engine.sources
             inputs = OneToOne((query,), np.array(2.0)), OneToOne((buffer,), np.array(1.0))
-            nodes[engine.name] = Population(engine.name, engine.channels, GatedMemory(keep, gain, MEMORY_LEVELS), inputs)
+            nodes[engine.name] = Population(
+                engine.name, engine.channels, GatedMemory(keep, gain, MEMORY_LEVELS), inputs
+            )
             projection = Kernel((engine.name,), engine.weight.T * engine.gain * MEMORY_UNIT / gain)
             nodes[layer.name] = replace(layer, neuron=_float_lif(layer, engine.bias), synapses=(projection,))
     return graph.with_nodes(nodes.values())

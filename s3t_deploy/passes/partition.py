@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from s3t_deploy.errors import DeployError
-from s3t_deploy.passes.move_engine import engines_on_chip
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.chip_ops import GatedMemory, Kernel, Lif, Population, Rectifier, Routing, Threshold
 from s3t_deploy.ir.graph import START, Graph, Node
 from s3t_deploy.ir.host_ops import HostLif, HostOp, kind_of
+from s3t_deploy.passes.move_engine import engines_on_chip
 
 Stage = HostOp | tuple[Population, ...]
 PARTITIONS = ("paper", "on-chip")
@@ -45,7 +45,9 @@ def partition(graph: Graph, profile: Profile, scheme: str = "paper") -> Graph:
 
 
 def lacking_for_on_chip(profile: Profile) -> str:
-    needs = (name for name in ("graded_spikes", "programmable_neurons") if not getattr(profile.capabilities, name).value)
+    needs = (
+        name for name in ("graded_spikes", "programmable_neurons") if not getattr(profile.capabilities, name).value
+    )
     return " and ".join(needs).replace("_", " ")
 
 

@@ -15,9 +15,11 @@ REST = "*"
 def bits_by_layer(graph: Graph, profile: Profile, weight_bits: WeightBits) -> dict[str, int]:
     """For each layer with a kernel or routing. A name may be any dotted part of a layer's; later ones win."""
     most = profile.arithmetic.weight_bits.value
-    asked = dict(weight_bits) if isinstance(weight_bits, Mapping) else {} if weight_bits is None else {REST: weight_bits}
+    asked = (
+        dict(weight_bits) if isinstance(weight_bits, Mapping) else {} if weight_bits is None else {REST: weight_bits}
+    )
     layers = [p.name for p in graph.populations if p.name in graph.layers and not isinstance(p.synapses[0], OneToOne)]
-    chosen = {}
+    chosen: dict[str, int] = {}
     for pattern, bits in ({REST: most} | asked).items():
         if bits not in range(2, most + 1):
             raise DeployError(

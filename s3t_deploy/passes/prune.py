@@ -35,11 +35,11 @@ def prune_routing(graph: Graph, share: float, moments: Mapping[str, Moments] | N
     else:
         sparse = _prune_by_error(dense, np.stack([moments[name].products for name in weights]), share)
     sparse = sparse * dense.sum(axis=-1, keepdims=True) / sparse.sum(axis=-1, keepdims=True)
-    pruned = dict(zip(weights, sparse, strict=True))
-    return graph.with_nodes(
-        replace(node, synapses=(replace(node.synapses[0], weight=pruned[node.name]),)) if node.name in pruned else node  # type: ignore[call-arg, union-attr]
-        for node in graph.nodes
-    )
+    pruned = {
+        layer.name: replace(layer, synapses=(replace(layer.synapses[0], weight=weight),))
+        for layer, weight in zip((p for p in graph.populations if p.name in weights), sparse, strict=True)
+    }
+    return graph.with_nodes((graph.by_name | pruned).values())
 
 
 def _prune_by_error(dense: Array, products: Array, share: float) -> Array:

@@ -37,11 +37,10 @@ def quantise(
     profile: Profile,
     weight_bits: WeightBits = None,
     moments: Mapping[str, Moments] | None = None,
-    whole_biases: bool = False,
 ) -> Quantised:
     """Quantise what is still float in a partitioned graph, refusing it if any number would leave its range.
 
-    `moments` calibrate the kernels. `whole_biases` keeps their layers' biases to whole input units.
+    `moments` calibrate the kernels.
     """
     bits = bits_by_layer(graph, profile, weight_bits)
     nodes: dict[str, Node] = dict(graph.by_name)
@@ -56,7 +55,7 @@ def quantise(
             nodes[source] = quantise_current(graph.by_name[source], scales[node.name], limit)
         elif isinstance(node, Population) and is_float_lif:
             layer = _Layer(node, graph, profile, bits.get(node.name), (moments or {}).get(node.name))
-            nodes[node.name], scales[node.name] = layer.quantised(whole_biases)
+            nodes[node.name], scales[node.name] = layer.quantised()
         elif isinstance(node, Population) and node.name not in graph.layers:
             nodes[node.name] = _with_whole_weights(node, profile)
     quantised = graph.with_nodes(nodes.values())
@@ -95,7 +94,7 @@ class _Layer:
         self.weight = np.concatenate([np.atleast_2d(group.weight) for group in self.population.synapses], axis=-1)
         self.accumulator = signed_limit(profile.arithmetic.accumulator_bits.value)
 
-    def quantised(self, whole_biases: bool) -> tuple[Population, float]:
+    def quantised(self) -> tuple[Population, float]:
         step = 1 << self.full - self.bits  # fewer bits drop the low end of the target's weight word
         grid = Grid(step, *(step * end for end in weight_range(self.population.synapses[0])))
         bounds = self._scale_bounds(grid)
@@ -106,7 +105,7 @@ class _Layer:
         largest = bounds[cause]
         while True:  # rounding can push a worst-case sum past the accumulator's end
             threshold, scale = self._choose_threshold(largest)
-            fixed = self._rounded(grid, threshold, scale, whole_biases and self.is_kernel)
+            fixed = self._rounded(grid, threshold, scale)
             if (worst := self._worst_sum(fixed)) <= self.accumulator:
                 self._warn_if_coarse(scale, threshold, cause)
                 return fixed, scale
@@ -146,7 +145,7 @@ class _Layer:
         best = int(thresholds[np.argmin(np.round(np.abs(weights - np.rint(weights)) / weights, 9))])
         return best, best / unit
 
-    def _rounded(self, grid: Grid, threshold: int, scale: float, whole_biases: bool) -> Population:
+    def _rounded(self, grid: Grid, threshold: int, scale: float) -> Population:
         groups, bias = self.population.synapses, self.lif.bias * scale
         if self.moments:
             whole = round_with_feedback(self.weight * scale, grid, self.moments.covariance)
@@ -157,7 +156,7 @@ class _Layer:
         return replace(
             self.population,
             synapses=tuple(replace(group, weight=weight) for group, weight in zip(groups, weights, strict=True)),
-            neuron=_fixed_lif(self.lif.leak, threshold, bias, self.profile, whole_biases),
+            neuron=_fixed_lif(self.lif.leak, threshold, bias, self.profile, whole_biases=self.is_kernel),
         )
 
     def _warn_if_coarse(self, scale: float, threshold: int, cause: str) -> None:
@@ -182,7 +181,8 @@ def _threshold_limit(profile: Profile) -> int:
 
 def _fixed_lif(leak: float, threshold: int, bias: Array, profile: Profile, whole_biases: bool = False) -> FixedLif:
     # The model fires on a tie and Lava does not; the smallest step of bias tips a tie over. A threshold
-    # that rounded to zero gets none, or silence itself would fire.
+    # that rounded to zero gets none, or silence itself would fire. A projection has no ties to keep, and
+    # its bias is whole because NetX can hold no other.
     units = np.rint(bias) * VOLTAGE_UNIT if whole_biases else np.rint(bias * VOLTAGE_UNIT) + (threshold > 0)
     limit = bias_limit(profile)  # a calibrated bias can pass the end that the scale allowed for
     mantissa, exponent = split_bias(np.clip(units, -limit, limit), profile.arithmetic.bias_mantissa_bits.value)

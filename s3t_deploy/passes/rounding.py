@@ -36,7 +36,9 @@ def best_clipping(weight: Array, grid: Grid, variance: Array | None = None) -> f
 
     def error(clipping: float) -> float:
         scale = grid.top / (clipping * peak)
-        return float((np.square(grid.nearest(rows * scale) / scale - rows) * (1 if variance is None else variance)).sum())
+        return float(
+            (np.square(grid.nearest(rows * scale) / scale - rows) * (1 if variance is None else variance)).sum()
+        )
 
     return min(_CLIPPINGS, key=error) * peak
 

@@ -20,3 +20,7 @@ def count(value: float) -> str:
         if value >= size:
             return rounded(value / (1e3 if unit == "k" else size)) + unit
     return f"{value:,.0f}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -16,7 +16,7 @@ from s3t_deploy.mapping.paper import host_macs, paper_energy
 from s3t_deploy.mapping.placement import wired_traffic
 from s3t_deploy.mapping.tiling import Core, Tiling
 from s3t_deploy.mapping.usage import WORD_BYTES, Usage
-from s3t_deploy.passes.partition import assignments
+from s3t_deploy.passes.partition import assignments, stages
 
 Record = dict[str, Any]
 
@@ -31,6 +31,7 @@ def build_record(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: st
         "bundle": str(bundle.path),
         "model": bundle.manifest.origin.model_dump() | {"window": graph.window},
         "target": profile.name,
+        "partition": bundle.manifest.partition,
         "persons": "in-turn" if tiling.turns > 1 else "side-by-side",
         "fit": str(fit_of(tiling)),
         "chips": tiling.chips,
@@ -64,6 +65,16 @@ def build_record(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: st
             core |= _core_activity(number, activity, cost)
     record["cores"].sort(key=lambda core: (core["chip"], core["core"]))
     return record
+
+
+def partition_summary(mapped: Mapped, counts: SpikeCounts) -> Record:
+    tiling = mapped.tiling
+    summary: Record = {"cores": len(tiling.cores), "chips": tiling.chips, "limited_by": tiling.scarcest[0]}
+    summary["crossings"] = sum(isinstance(stage, tuple) for stage in stages(counts.graph))  # of a frame, each way
+    if not counts.clips:
+        return summary | {"latency_ms": None, "energy_mj": None}
+    cost = estimate(mapped, count_activity(mapped, counts), host_macs(counts.graph))
+    return summary | {"latency_ms": cost.latency_ms.tolist(), "energy_mj": cost.energy_mj["total"].tolist()}
 
 
 def _plain(value: Any) -> Any:

@@ -16,9 +16,9 @@ class CausalRecipe:
     """
 
     def __init__(self, recipe: Recipe) -> None:
-        if recipe.revision == "first":
+        if recipe.revision != "current":
             raise DeployError(
-                "This model's preprocessing (the first revision's) crops, scales and interpolates over a whole "
+                "This model's preprocessing crops, scales and interpolates over a whole "
                 "clip, so it cannot run frame by frame. Pass --window W, such as --window 40 --hop 10."
             )
         self.recipe, self.steps = recipe, 0

@@ -17,7 +17,7 @@ def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple
     """(the model's input, what the user should know). A clip with nothing usable is refused."""
     frames, notes = tidy(frames, name, recipe)
     prepared = preprocess(frames, recipe)
-    return prepared, notes | range_notes(prepared, recipe, input_rms)
+    return prepared, notes | range_notes(prepared[..., :3], recipe, input_rms)
 
 
 def tidy(frames: Array, name: str, recipe: Recipe) -> tuple[Array, Notes]:
@@ -31,7 +31,8 @@ def tidy(frames: Array, name: str, recipe: Recipe) -> tuple[Array, Notes]:
         raise DeployError(f"{name} is empty: no frame has a person in it. It gets no class; check the recording.")
     if empty := int((~present(frames).any(axis=1)).sum()):
         notes["empty"] = f"has {empty:,} empty frames among its {len(frames):,}, which stay zero as in training."
-    if (recipe.revision, recipe.joints) == ("first", 25) and np.linalg.norm(origin(frames, 1)) > _CAMERA_DISTANCE:
+    trained_centred = recipe.revision != "current" and recipe.joints == 25
+    if trained_centred and np.linalg.norm(origin(frames, 1)) > _CAMERA_DISTANCE:
         notes["camera"] = "is in camera coordinates, and was centred on the spine as NTU's training files are."
         frames = centre_as_ntu(frames)
     return frames, notes

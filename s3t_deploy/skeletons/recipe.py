@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.skeletons.joints import BONES, FIRST_NTU_FEEDER_BONES, parents
+from s3t_deploy.skeletons.skate_inputs import SKATE_BONES, frame_places
 
 Revision = Literal["current", "first"]
 MAX_WINDOW = 1024
@@ -20,22 +21,29 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    revision: Revision = "current"
+    revision: Revision | Literal["skateformer"] = "current"
     joints: Literal[20, 25]
     persons: Literal[1, 2]
     window: int = Field(16, ge=1, le=MAX_WINDOW)
     bone: bool = False
     vel: bool = False
-    crop: float = Field(0.95, gt=0, le=1)  # the share of a clip that the first revision keeps
+    crop: float = Field(0.95, gt=0, le=1)  # the share of a clip that the first revision keeps, and SkateFormer on NTU
     absent_person: Literal["zeros", "copy"] = "zeros"
 
     @property
     def modality(self) -> str:
         return ("bone" if self.bone else "joint") + (" motion" if self.vel else "")
 
+    @property
+    def input_shape(self) -> tuple[int, int, int, int]:
+        return self.window, self.persons, self.joints, 4 if self.revision == "skateformer" else 3
+
     def describe(self) -> str:
         if self.revision == "current":
             steps = f"centre on joint 0, take {self.window} evenly spaced frames (or pad with zeros)"
+        elif self.revision == "skateformer":
+            first = "centre on joint 1, scale each axis to [-1, 1]" if self.joints == 20 else f"keep {self.crop:.0%}"
+            steps = f"{first}, take {self.window} frames with their places in the clip, reorder the joints"
         else:
             scaling = "centre on joint 1, scale each axis to [-1, 1], " if self.joints == 20 else ""
             steps = f"{scaling}keep the middle {self.crop:.0%}, interpolate to {self.window} frames"
@@ -44,7 +52,8 @@ class Recipe(BaseModel):
 
     def bones(self, frames: Array) -> Array:
         odd = self.revision == "first" and self.joints == 25
-        return frames - frames[..., parents(FIRST_NTU_FEEDER_BONES if odd else BONES[self.joints], self.joints), :]
+        bones = (SKATE_BONES if self.revision == "skateformer" else BONES)[self.joints]
+        return frames - frames[..., parents(FIRST_NTU_FEEDER_BONES if odd else bones, self.joints), :]
 
 
 def present(clip: Array) -> Array:
@@ -61,10 +70,24 @@ def valid_length(clip: Array) -> int:
 def preprocess(clip: Array, recipe: Recipe) -> Array:
     """The model's input (window, persons, joints, 3) for a clip in which somebody appears."""
     clip = clip[: valid_length(clip)]
+    if recipe.revision == "skateformer":
+        return _for_skateformer(clip, recipe)
     if recipe.revision == "current":
         frames, used = _sample(centre(clip, origin(clip)), recipe.window), min(len(clip), recipe.window)
     else:
         frames, used = _stretch(_fit_to_cube(clip) if recipe.joints == 20 else clip, recipe), recipe.window
+    return _in_modality(frames, used, recipe)
+
+
+def _for_skateformer(clip: Array, recipe: Recipe) -> Array:
+    places = frame_places(len(clip), recipe.window, recipe.joints, recipe.crop)
+    padded = np.concatenate([_fit_to_cube(clip) if recipe.joints == 20 else clip, np.zeros_like(clip)])
+    frames = _in_modality(_between(padded, places), recipe.window, recipe)
+    index_t = np.broadcast_to((2 * places / len(clip) - 1)[:, None, None, None], (*frames.shape[:-1], 1))
+    return np.concatenate([frames, index_t], axis=-1, dtype=np.float32)
+
+
+def _in_modality(frames: Array, used: int, recipe: Recipe) -> Array:
     if recipe.bone:
         frames = recipe.bones(frames)
     if recipe.vel:
@@ -101,7 +124,10 @@ def _stretch(clip: Array, recipe: Recipe) -> Array:
     valid = max(int(np.count_nonzero(clip.sum(axis=(1, 2, 3)))), 1)
     cut = int((1 - recipe.crop) * valid / 2)
     kept = clip[cut : valid - cut]
-    position = np.maximum((np.arange(recipe.window) + 0.5) * len(kept) / recipe.window - 0.5, 0)
+    return _between(kept, np.maximum((np.arange(recipe.window) + 0.5) * len(kept) / recipe.window - 0.5, 0))
+
+
+def _between(kept: Array, position: Array) -> Array:
     before = position.astype(int)
     after = np.minimum(before + 1, len(kept) - 1)
     share = (position - before).astype(np.float32)[:, None, None, None]

@@ -6,6 +6,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from s3t_deploy.models.s3t_former import Block, Lif, S3TFormer
+from s3t_deploy.models.skateformer import SkateFormer
+from s3t_deploy.skeletons.skate_inputs import JOINT_ORDER
 from s3t_deploy.training.plan import Plan
 
 
@@ -63,3 +65,17 @@ class SpikingLearner(Learner):
 
     def saved(self) -> dict[str, Any]:
         return {"model_state_dict": {key: value.cpu() for key, value in self.model.state_dict().items()}}
+
+
+class SkateLearner(Learner):
+    def __init__(self, model: SkateFormer, plan: Plan) -> None:
+        super().__init__()
+        self.model, self.plan = model, plan
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        clips = inputs[:, :, :, JOINT_ORDER[inputs.shape[3]], :3].permute(0, 4, 1, 3, 2)
+        logits = self.model(clips, inputs[:, :, 0, 0, 3])
+        return nn.functional.cross_entropy(logits, labels, label_smoothing=self.plan.label_smoothing), logits
+
+    def saved(self) -> dict[str, Any]:
+        return {key: value.cpu() for key, value in self.model.state_dict().items()}

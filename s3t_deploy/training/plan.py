@@ -35,6 +35,8 @@ class Plan(BaseModel):
     mirror: bool = False
     jitter: float = Field(0, ge=0)  # noise on each coordinate, in metres
     holdout: float = Field(0, ge=0, lt=1)  # the share of clips kept out of training, to choose the best epoch
+    weight_bits: int | None = Field(None, ge=2, le=8)  # fine-tune with the exporter's quantiser in the loop
+    target: str = "loihi2"  # whose ranges that quantiser keeps
     seed: int = Field(0, ge=0, lt=2**32)
 
     def rate(self, epoch: float) -> float:

@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from s3t_deploy.errors import DeployError
+from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.models.checkpoint import load_checkpoint, recipe_of
+from s3t_deploy.models.any_checkpoint import load_any_checkpoint
+from s3t_deploy.models.checkpoint import recipe_of
 from s3t_deploy.models.config import Config
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
+from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, skate_recipe
 from s3t_deploy.skeletons.recipe import Recipe, preprocess
-from s3t_deploy.training.learners import Learner, SpikingLearner
+from s3t_deploy.training.learners import Learner, SkateLearner, SpikingLearner
 from s3t_deploy.training.plan import Plan
+from s3t_deploy.training.quantised import QuantiserInLoop
 
 _MODEL_CLASS = "model.spiking_ssm_topo_transformer.SpikingStateSpaceTopologyTransformer"  # in the authors' code
 _FEEDERS = {20: "feeders.feeder_ucla.Feeder", 25: "feeders.feeder_ntus.Feeder"}
@@ -33,14 +38,37 @@ class Setup:
         return partial(preprocess, recipe=self.recipe)
 
 
-def s3t_former(config: Config, plan: Plan, init: Path | None) -> Setup:
+def set_up(config: Config, plan: Plan, init: Path | None) -> Setup:
     """With `init`, the model and its preprocessing are the checkpoint's, and the config gives the plan alone."""
-    if init is None:
-        model = S3TFormer(Settings(**config["model_args"]))
-        recipe = recipe_of(model.settings, config["test_feeder_args"])
-    else:
-        checkpoint = load_checkpoint(init)
-        model, recipe = checkpoint.model.float(), checkpoint.recipe
+    if init is not None:
+        loaded = load_any_checkpoint(init)
+        if isinstance(loaded, SkateCheckpoint):
+            return _skateformer(loaded.model.float(), loaded.recipe, plan)
+        return _s3t_former(loaded.model.float(), loaded.recipe, plan, fresh=False)
+    if plan.weight_bits:
+        raise DeployError("--weight-bits fine-tunes a trained model. Train in float first, and give that with --init.")
+    arguments, feeder = config["model_args"], config["test_feeder_args"]
+    if "num_points" in arguments:  # an S3T-Former has num_nodes
+        skate = SkateSettings(**arguments)
+        return _skateformer(SkateFormer(skate), skate_recipe(skate, feeder), plan)
+    model = S3TFormer(Settings(**arguments))
+    return _s3t_former(model, recipe_of(model.settings, feeder), plan, fresh=True)
+
+
+def _skateformer(model: SkateFormer, recipe: Recipe, plan: Plan) -> Setup:
+    if plan.weight_bits or plan.firing_penalty:
+        raise DeployError("SkateFormer has no spikes and no chip weights. Leave out weight bits and firing penalty.")
+    data_type = ("b" if recipe.bone else "j") + "m" * recipe.vel
+    saved = {
+        "model": "model.SkateFormer.SkateFormer_",
+        "model_args": model.settings.model_dump(mode="json"),
+        "test_feeder_args": {"data_type": data_type, "partition": True}
+        | ({"window_size": recipe.window, "p_interval": [recipe.crop], "uniform": True} if recipe.joints == 25 else {}),
+    }
+    return Setup(SkateLearner(model, plan), recipe, model.settings.num_classes, saved)
+
+
+def _s3t_former(model: S3TFormer, recipe: Recipe, plan: Plan, fresh: bool) -> Setup:
     settings = model.settings
     if settings.revision != "current":
         raise DeployError("`train` writes the authors' current revision, and this model is of the first. Train anew.")
@@ -50,7 +78,9 @@ def s3t_former(config: Config, plan: Plan, init: Path | None) -> Setup:
         "feeder": _FEEDERS[recipe.joints],
         "test_feeder_args": {"window_size": recipe.window, "bone": recipe.bone, "vel": recipe.vel},
     }
-    return Setup(SpikingLearner(model, plan, fresh=init is None), recipe, settings.num_classes, saved)
+    if plan.weight_bits:
+        QuantiserInLoop(model, recipe.window, load_profile(plan.target), plan.weight_bits)
+    return Setup(SpikingLearner(model, plan, fresh), recipe, settings.num_classes, saved)
 
 
 def _authors_arguments(settings: Settings) -> dict[str, Any]:

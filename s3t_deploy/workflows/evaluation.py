@@ -3,23 +3,27 @@
 import math
 import os
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import Bundle
-from s3t_deploy.engines.backends import STALL_SECONDS, resolve
+from s3t_deploy.bundle.manifest import HostManifest, Manifest
+from s3t_deploy.bundle.reader import AnyBundle
+from s3t_deploy.engines.backends import STALL_SECONDS
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.workflows.inputs import DataSet, Progress
+from s3t_deploy.workflows.cluster import CLIPS_A_TASK, Cluster
+from s3t_deploy.workflows.inputs import DataSet, Progress, Sample
 from s3t_deploy.workflows.scoring import Scorer, available_threads
 
 NO_LABEL = -1
 _CLIPS_A_ROUND = 64  # read and preprocessed at a time
+Rounds = Generator[tuple[list[Sample], list[Array], float], None, None]  # clips, each model's logits, seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,7 @@ def evaluate(
     data: PathLike,
     backend: str = "native",
     threads: int | None = None,
+    scheduler: str | None = None,
     weights: Sequence[float] | None = None,
     config: PathLike | None = None,
     float32: bool = False,
@@ -80,25 +85,23 @@ def evaluate(
     """Score every clip of `data`, a file or a folder. Several models are fused by a weighted sum of logits.
 
     A bundle runs on `backend`. A checkpoint runs in PyTorch, in float64 unless `float32` is set.
-    `progress` is called with (clips done, clips in all).
+    `scheduler` is the address of a Dask cluster to run on. `progress` is called with (clips done, clips in all).
     """
-    scorers = [Scorer(path, config) for path in ([models] if isinstance(models, str | os.PathLike) else models)]
+    paths = [models] if isinstance(models, str | os.PathLike) else models
+    scorers = [Scorer(path, config, backend, float32) for path in paths]
     shares = _shares(scorers, weights)
     class_names = scorers[0].class_names
     clips = DataSet(data, scorers, layout, split, len(class_names))
-    if any(isinstance(scorer.model, Bundle) for scorer in scorers):
-        backend = resolve(backend)
-    elif backend != "native":
+    if backend != "native" and not any(isinstance(scorer.model, AnyBundle) for scorer in scorers):
         warn(f"A checkpoint runs in PyTorch, so --backend {backend} has no effect. Export it to use that backend.")
     names, labels, scores, seconds = [], [], [], 0.0
-    with ExitStack() as stack:
-        for scorer in scorers:
-            scorer.start(stack, backend, threads or available_threads(), float32, stall_timeout)
-        for batch in clips.batches(_CLIPS_A_ROUND, progress):
-            inputs = [np.stack(each) for each in zip(*(sample.inputs for sample in batch), strict=True)]
-            started = time.perf_counter()
-            logits = [scorer.logits(each) for scorer, each in zip(scorers, inputs, strict=True)]
-            seconds += time.perf_counter() - started
+    if scheduler is None:
+        rounds = _here(scorers, clips.batches(_CLIPS_A_ROUND, progress), threads or available_threads(), stall_timeout)
+    else:
+        rounds = _on_cluster(scorers, clips.batches(CLIPS_A_TASK, progress), scheduler, stall_timeout)
+    with closing(rounds):
+        for batch, logits, spent in rounds:
+            seconds += spent
             scores.append(sum(share * each for share, each in zip(shares, logits, strict=True)))
             names += [sample.name for sample in batch]
             labels += [NO_LABEL if sample.label is None else sample.label for sample in batch]
@@ -108,15 +111,40 @@ def evaluate(
     return Evaluation(ran, class_names, names, np.concatenate(scores), np.array(labels), seconds, clips.skipped)
 
 
+def _inputs(batch: list[Sample]) -> list[Array]:
+    return [np.stack(each) for each in zip(*(sample.inputs for sample in batch), strict=True)]
+
+
+def _here(scorers: list[Scorer], batches: Iterable[list[Sample]], threads: int, stall: float) -> Rounds:
+    with ExitStack() as stack:
+        engines = [scorer.start(stack, threads, stall) for scorer in scorers]
+        for batch in batches:
+            inputs, started = _inputs(batch), time.perf_counter()
+            logits = [engine.logits(each) for engine, each in zip(engines, inputs, strict=True)]
+            yield batch, logits, time.perf_counter() - started
+
+
+def _on_cluster(scorers: list[Scorer], batches: Iterable[list[Sample]], address: str, stall: float) -> Rounds:
+    """Reading overlaps the workers' inference, so the time is that on the clock."""
+    with Cluster(address, scorers, stall) as cluster:
+        before = time.perf_counter()
+        for batch, logits in cluster.score((batch, _inputs(batch)) for batch in batches):
+            now = time.perf_counter()
+            yield batch, logits, now - before
+            before = now
+
+
+def require_one_data_set(models: Sequence[tuple[Path, Scorer | Manifest | HostManifest]]) -> None:
+    kinds = [f"{len(model.class_names)} classes of {model.recipe.joints} joints" for _, model in models]
+    for (path, _), kind in zip(models, kinds, strict=True):
+        if kind != kinds[0]:
+            raise DeployError(f"{models[0][0]} has {kinds[0]} and {path} has {kind}. Give models of one data set.")
+
+
 def _shares(scorers: list[Scorer], weights: Sequence[float] | None) -> Sequence[float]:
     if not scorers:
         raise DeployError("There is no model to evaluate. Give a bundle or a checkpoint.")
-    for scorer in scorers[1:]:
-        kinds = [f"{len(each.class_names)} classes of {each.recipe.joints} joints" for each in (scorers[0], scorer)]
-        if kinds[0] != kinds[1]:
-            raise DeployError(
-                f"{scorers[0].path} has {kinds[0]} and {scorer.path} has {kinds[1]}. Fuse models of one data set."
-            )
+    require_one_data_set([(scorer.path, scorer) for scorer in scorers])
     if weights is None:
         return [1.0] * len(scorers)
     if len(weights) != len(scorers) or not all(0 <= weight < math.inf for weight in weights) or not any(weights):

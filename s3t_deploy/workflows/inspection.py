@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from s3t_deploy.bundle.manifest import MANIFEST
-from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.bundle.reader import Bundle, HostBundle, load_runnable
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import PathLike
 from s3t_deploy.skeletons.cleaning import mend, without_padding
@@ -52,33 +52,42 @@ def _model(settings: Facts, parameters: int, recipe: Recipe) -> Facts:
 
 
 def _checkpoint(path: Path, config: PathLike | None) -> Facts:
-    from s3t_deploy.models.checkpoint import load_checkpoint
+    from s3t_deploy.models.any_checkpoint import load_any_checkpoint
 
-    loaded = load_checkpoint(path, None if config is None else Path(config))
-    model = _model(loaded.model.settings.model_dump(), loaded.parameters, loaded.recipe)
+    loaded = load_any_checkpoint(path, None if config is None else Path(config))
+    model = _model(loaded.settings, loaded.parameters, loaded.recipe)
     origin = str(loaded.config or "none: the paper's settings are assumed")
     return {"kind": "checkpoint", "config": origin, "weights_sha256": loaded.fingerprint(), **model}
 
 
 def _bundle(path: Path) -> Facts:
-    loaded = load_bundle(path)
+    loaded = load_runnable(path)
     manifest, origin = loaded.manifest, loaded.manifest.origin
-    chip = sum(stage.place == "chip" for stage in manifest.stages)
     return {
         "kind": "bundle",
         "format_version": manifest.format_version,
         "written_by": manifest.written_by,
-        "target": manifest.profile.name,
-        "stages": f"{chip} on the chip and {len(manifest.stages) - chip} on the host; checksums and ranges hold",
-        "weight_bits": sorted({s.bits for p in loaded.graph.populations for s in p.synapses if s.weight.ndim}),
+        **({"target": loaded.manifest.target} if isinstance(loaded, HostBundle) else _chip_part(loaded)),
         "checkpoint": origin.checkpoint,
         "weights_sha256": origin.weights_sha256,
         **_model(origin.settings, origin.parameters, manifest.recipe),
     }
 
 
+def _chip_part(bundle: Bundle) -> Facts:
+    manifest, graph = bundle.manifest, bundle.graph
+    chip = sum(stage.place == "chip" for stage in manifest.stages)
+    layers = [population for population in graph.populations if population.name in graph.layers]
+    return {
+        "target": manifest.profile.name,
+        "stages": f"{chip} on the chip and {len(manifest.stages) - chip} on the host; checksums and ranges hold",
+        "weight_bits": sorted({group.bits for layer in layers for group in layer.synapses if group.weight.ndim}),
+        **manifest.model_dump(include={"partition", "calibration_clips", "pruned_routing", "also_written"}),
+    }
+
+
 def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: str | None) -> Facts:
-    manifest = None if bundle is None else load_bundle(bundle).manifest
+    manifest = None if bundle is None else load_runnable(bundle).manifest
     if manifest:
         source, clip = _first_clip(path, read_options(manifest, layout, split))
         prepare_one(clip, manifest)  # for its warnings

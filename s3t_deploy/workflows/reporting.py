@@ -1,25 +1,28 @@
 """What a bundle takes of a chip, core by core."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from s3t_deploy.bundle import DEFAULT_BUNDLE
 from s3t_deploy.bundle.reader import Bundle, load_bundle
 from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.engines.base import Run
-from s3t_deploy.errors import DeployError
+from s3t_deploy.errors import DeployError, DeployWarning
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.mapping.activity import SpikeCounts
 from s3t_deploy.mapping.fit import in_turn
 from s3t_deploy.mapping.mapped import map_graph
-from s3t_deploy.reports.record import build_record
+from s3t_deploy.passes.partition import PARTITIONS
+from s3t_deploy.reports.other_partition import OtherPartition
+from s3t_deploy.reports.record import build_record, partition_summary
 from s3t_deploy.skeletons.sources import read_clip
 from s3t_deploy.workflows.inputs import DataSet, Progress, prepare_one, read_options
+
+SAMPLED_CLIPS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,23 +70,40 @@ def report(
             prepare_one(read_clip(Path(stream), read_options(loaded.manifest, layout, split), clip), loaded.manifest)
         ]
     elif data is not None:
-        batches = DataSet(data, [loaded.manifest], layout, split).batches(1, progress)
-        clips = (sample.inputs[0] for batch in batches for sample in batch)
+        clips = (batch[0] for batch in DataSet(data, [loaded.manifest], layout, split).inputs(1, progress))
     origin = f"{Path(stream or data or '').name}, simulated on native"
     return report_of_runs(loaded, _runs(loaded, clips) if stream or data else (), origin, persons, seed)
 
 
-def _runs(bundle: Bundle, clips: Iterable[Array]) -> Iterator[Run]:
+def _runs(bundle: Bundle, clips: Iterable[Array]) -> Iterator[tuple[Array, Run]]:
     with open_engine(bundle, "native") as engine:
         for frames in clips:
-            yield engine.run(np.asarray(frames)[None], record=True)
+            yield frames, engine.run(frames[None], record=True)
 
 
 def report_of_runs(
-    bundle: Bundle, runs: Iterable[Run], origin: str, persons: str | None = None, seed: int = 0
+    bundle: Bundle, runs: Iterable[tuple[Array, Run]], origin: str, persons: str | None = None, seed: int = 0
 ) -> Report:
-    mapped = map_graph(bundle.graph, bundle.manifest.profile, in_turn(persons or bundle.manifest.persons_run), seed)
-    counts = SpikeCounts(bundle.graph)
-    for run in runs:
+    """`runs` are preprocessed clips, each with the bundle's run of it. The other partition runs them here."""
+    manifest, turns = bundle.manifest, in_turn(persons or bundle.manifest.persons_run)
+    mapped, counts = map_graph(bundle.graph, manifest.profile, turns, seed), SpikeCounts(bundle.graph)
+    other = OtherPartition(bundle, turns, seed)
+    for frames, run in runs:
         counts.add(run)
-    return Report(build_record(bundle, mapped, counts, origin), bundle, counts.first_clip)
+        other.run(frames)
+    record = build_record(bundle, mapped, counts, origin)
+    summaries = {manifest.partition: partition_summary(mapped, counts), other.scheme: other.summary()}
+    record["partitions"] = {scheme: summaries[scheme] for scheme in PARTITIONS}
+    return Report(record, bundle, counts.first_clip)
+
+
+def sampled_figures(bundle: Bundle, data: PathLike, layout: str | None, split: str | None) -> dict[str, Any]:
+    """The report's figures for the bundle's own partition, on a few clips spread evenly over `data`."""
+    manifest, counts = bundle.manifest, SpikeCounts(bundle.graph)
+    mapped = map_graph(bundle.graph, manifest.profile, in_turn(manifest.persons_run))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeployWarning)  # evaluating all of `data` has given them
+        clips = DataSet(data, [manifest], layout, split, most=SAMPLED_CLIPS).inputs()
+        for _, run in _runs(bundle, (batch[0] for batch in clips)):
+            counts.add(run)
+    return build_record(bundle, mapped, counts, Path(data).name)

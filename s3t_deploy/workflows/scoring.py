@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from s3t_deploy.bundle.reader import Bundle, load_bundle
-from s3t_deploy.engines.backends import STALL_SECONDS, open_engine
+from s3t_deploy.bundle.reader import AnyBundle, load_runnable
+from s3t_deploy.engines.backends import HOST_ONLY, STALL_SECONDS, open_engine, resolve
 from s3t_deploy.engines.base import Engine
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 
 if TYPE_CHECKING:
-    from s3t_deploy.models.checkpoint import Checkpoint
+    from s3t_deploy.models.any_checkpoint import AnyCheckpoint
 
 
 def available_threads() -> int:
@@ -24,46 +24,44 @@ def available_threads() -> int:
 
 
 class Scorer:
-    """Loading is apart from starting, so that bad data is refused before an engine starts."""
+    """A loaded model. It holds no engine, so bad data is refused before one starts, and it can be sent away."""
 
-    def __init__(self, path: PathLike, config: PathLike | None = None) -> None:
-        self.path = Path(path)
-        self.model: Bundle | Checkpoint
+    def __init__(
+        self, path: PathLike, config: PathLike | None = None, backend: str = "native", float32: bool = False
+    ) -> None:
+        self.path, self.float32 = Path(path), float32
+        self.model: AnyBundle | AnyCheckpoint
         if self.path.is_file():
-            from s3t_deploy.models.checkpoint import load_checkpoint
+            from s3t_deploy.models.any_checkpoint import load_any_checkpoint
 
-            self.model = load_checkpoint(self.path, None if config is None else Path(config))
+            self.model = load_any_checkpoint(self.path, None if config is None else Path(config))
+            self.backend = f"pytorch-float{32 if float32 else 64}"
         elif self.path.suffix in (".pt", ".pth") and not self.path.exists():
             raise DeployError(f"{self.path} does not exist. Give the path of a checkpoint or a bundle.")
         else:
-            self.model = load_bundle(self.path)
-        trained = self.model.manifest if isinstance(self.model, Bundle) else self.model
-        self.recipe, self.input_rms, self.class_names = (
-            trained.recipe,
-            trained.input_rms,
-            list(trained.class_names),
-        )
+            self.model = load_runnable(self.path)
+            self.backend = resolve(backend, self.model)
+        trained = self.model.manifest if isinstance(self.model, AnyBundle) else self.model
+        self.recipe, self.input_rms, self.class_names = trained.recipe, trained.input_rms, list(trained.class_names)
 
-    def start(
-        self,
-        stack: ExitStack,
-        backend: str,
-        threads: int,
-        float32: bool = False,
-        stall: float = STALL_SECONDS,
-    ) -> None:
+    def start(self, stack: ExitStack, threads: int, stall: float = STALL_SECONDS) -> "Running":
         """Start the engine on `stack` and warm it up."""
-        self.engine: Engine
-        if isinstance(self.model, Bundle):
-            self.engine, self.backend = stack.enter_context(open_engine(self.model, backend, stall)), backend
+        engine: Engine
+        if isinstance(self.model, AnyBundle):
+            engine = stack.enter_context(open_engine(self.model, self.backend, stall))
         else:
             from s3t_deploy.engines.pytorch import TorchEngine
 
-            self.engine = stack.enter_context(TorchEngine(self.model, float32, threads))
-            self.backend = f"pytorch-float{32 if float32 else 64}"
-        side_by_side = self.backend == "native" and threads > 1
-        self.map = stack.enter_context(ThreadPoolExecutor(threads)).map if side_by_side else map
-        self.logits(np.ones((1, self.recipe.window, self.recipe.persons, self.recipe.joints, 3), np.float32))
+            engine = stack.enter_context(TorchEngine(self.model, self.float32, threads))
+        side_by_side = self.backend in ("native", HOST_ONLY) and threads > 1
+        running = Running(engine, stack.enter_context(ThreadPoolExecutor(threads)) if side_by_side else None)
+        running.logits(np.ones((threads if side_by_side else 1, *self.recipe.input_shape), np.float32))
+        return running
+
+
+class Running:
+    def __init__(self, engine: Engine, pool: ThreadPoolExecutor | None) -> None:
+        self.engine, self.map = engine, pool.map if pool else map
 
     def logits(self, clips: Array) -> Array:
         """(clips, classes), for preprocessed clips."""

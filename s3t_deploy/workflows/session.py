@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.bundle.reader import load_runnable
 from s3t_deploy.engines.backends import STALL_SECONDS, open_engine, resolve
 from s3t_deploy.engines.streams import open_stream
 from s3t_deploy.errors import DeployError, warn
@@ -63,7 +63,7 @@ class Session:
             raise DeployError(f"--stride, --window and --hop count frames, from 1 to {MAX_FRAMES:,}.")
         if (hop is not None and window is None) or (stride != 1 and window is not None):
             raise DeployError("--hop goes with --window, and --stride goes without it. Leave one out.")
-        loaded = load_bundle(bundle)
+        loaded = load_runnable(bundle)
         self._manifest, self._notes = loaded.manifest, NoteBook("frames" if window is None else "windows")
         self.class_names = loaded.manifest.class_names
         self.joints, self.persons = loaded.graph.joints, loaded.graph.persons
@@ -72,7 +72,7 @@ class Session:
         self._recent: deque[Array] = deque(maxlen=window)
         self._pending: deque[tuple[int, int, int, bool]] = deque()  # (first frame, frame, steps, anybody seen)
         self._frames, self._seen = 0, False
-        self.backend = resolve(backend)
+        self.backend = resolve(backend, loaded)
         self._engine = open_engine(loaded, self.backend, stall_timeout)
         self._stream = open_stream(self._engine) if window is None else None
 
@@ -142,7 +142,8 @@ class Session:
             self._note(name, {"unusable": "has nothing usable, so it gets no class."})
             return self._prediction(first, last, recipe.window, None)
         self._note(name, notes)
-        return self._prediction(first, last, recipe.window, self._engine.run(frames[None]).prefix_logits[-1, 0])
+        prefix_logits = self._engine.run(frames[None]).prefix_logits
+        return self._prediction(first, last, len(prefix_logits), prefix_logits[-1, 0])
 
     def _note(self, name: str, notes: Notes) -> None:
         for kind in notes.keys() - self._notes.counts.keys():  # at once, since a stream may never end

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.bundle.reader import load_runnable, on_chip
 from s3t_deploy.engines.backends import STALL_SECONDS, open_engine, resolve
 from s3t_deploy.errors import warn
 from s3t_deploy.files import PathLike
@@ -70,7 +70,7 @@ def simulate(
     `layout` names an array's axes where its shape is ambiguous. `split` and `clip` choose within a file
     of many clips. Lava is given up on when a step takes longer than `stall_timeout` seconds.
     """
-    loaded = load_bundle(bundle)
+    loaded = load_runnable(bundle)
     manifest = loaded.manifest
     options = read_options(manifest, layout, split)
     if isinstance(stream, np.ndarray):
@@ -83,7 +83,7 @@ def simulate(
             f"{recorded.name} has {length:,} frames, and was read as one action in {manifest.recipe.window} steps. "
             "For a timeline of actions, pass --window."
         )
-    backend = resolve(backend)
+    backend = resolve(backend, loaded)
     with open_engine(loaded, backend, stall_timeout) as engine:
         run = engine.run(frames[None], record=True)
     prefix_logits = run.prefix_logits[:, 0]
@@ -94,6 +94,6 @@ def simulate(
     def report() -> "Report":
         from s3t_deploy.workflows.reporting import report_of_runs
 
-        return report_of_runs(loaded, [run], f"{Path(recorded.name).name}, simulated on {backend}")
+        return report_of_runs(on_chip(loaded), [(frames, run)], f"{Path(recorded.name).name}, simulated on {backend}")
 
     return Simulation(backend, manifest.class_names, prefix_logits, trains, recorded.label, report)

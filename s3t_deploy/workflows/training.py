@@ -31,12 +31,13 @@ Epoch = dict[str, Any]
 class Training:
     checkpoint: Path
     parameters: int
+    export_options: str  # with which to export it
     best_epoch: int  # by held-out accuracy; the last, if no clips were held out
     history: list[Epoch]  # epoch, loss, accuracy, held_out_accuracy, seconds
 
 
 def train(
-    config: PathLike,
+    config: PathLike | None = None,
     *,
     data: PathLike,
     out: PathLike = "s3t-run",
@@ -44,6 +45,7 @@ def train(
     init: PathLike | None = None,
     epochs: int | None = None,
     seed: int | None = None,
+    weight_bits: int | None = None,
     firing_penalty: float | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -56,16 +58,19 @@ def train(
 ) -> Training:
     """Train from `config`, a YAML file or the name of a shipped recipe, and write the run into `out`.
 
-    `epochs`, `seed` and `firing_penalty` override the config. `init` is a checkpoint to go on from.
+    `epochs`, `seed`, `weight_bits` and `firing_penalty` override the config. `init` is a checkpoint to go on
+    from; with it, `config` defaults to the recipe "fine-tune".
     Under `torchrun`, every process calls this, and only the first writes.
     """
-    path, folder = find_config(config), Path(out)
+    if config is None and init is None:
+        raise DeployError("There is nothing to train. Give a config or a recipe such as ucla-quick, or --init.")
+    path, folder = find_config(config or "fine-tune"), Path(out)
     stated = read_config(path, needs_model=init is None)
-    overrides = {"epochs": epochs, "seed": seed, "firing_penalty": firing_penalty}
+    overrides = {"epochs": epochs, "seed": seed, "weight_bits": weight_bits, "firing_penalty": firing_penalty}
     try:
         plan = Plan.model_validate(stated["train_args"] | {key: v for key, v in overrides.items() if v is not None})
         torch.manual_seed(plan.seed)
-        setup = setups.s3t_former(stated, plan, None if init is None else Path(init))
+        setup = setups.set_up(stated, plan, None if init is None else Path(init))
     except ValidationError as error:
         raise DeployError(f"{path} is not a valid config: {field_problems(error)}. Correct those values.") from error
     clips, held_out = _hold_out(_read(data, setup, layout, split or "train"), plan)
@@ -98,7 +103,9 @@ def train(
                 if on_epoch:
                     on_epoch(state["history"][-1])
     parameters = sum(parameter.numel() for parameter in setup.learner.parameters())
-    return Training(folder / BEST, parameters, state["best_epoch"], state["history"])
+    options = f"--target {plan.target} --weight-bits {plan.weight_bits}" if plan.weight_bits else ""
+    options = "--target cpu" if setup.recipe.revision == "skateformer" else options
+    return Training(folder / BEST, parameters, options, state["best_epoch"], state["history"])
 
 
 def _advance(

@@ -52,7 +52,9 @@ class Value:
 
     def to(self, bits: int, signed: bool = True) -> "Value":
         widen = self.builder.sext if signed and self.bits > 1 else self.builder.zext
-        return Value(self.builder, (widen if bits > self.bits else self.builder.trunc)(self.raw, _type(bits, self.lanes)))
+        return Value(
+            self.builder, (widen if bits > self.bits else self.builder.trunc)(self.raw, _type(bits, self.lanes))
+        )
 
     def where(self, test: "Value", otherwise: "Value | int") -> "Value":
         return Value(self.builder, self.builder.select(test.raw, self.raw, self.like(otherwise).raw))

@@ -1,0 +1,99 @@
+"""`s3t-deploy verify`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import s3t_deploy
+from s3t_deploy.cli import options
+from s3t_deploy.cli.contract import Output, command
+from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.reports.numbers import percent
+
+if TYPE_CHECKING:
+    from s3t_deploy.fidelity.parameters import Parameter
+    from s3t_deploy.workflows.verification import Verification
+
+_WORST_PARAMETERS = 5
+
+
+@click.command()
+@options.bundle
+@click.option("--model", type=options.PATH, required=True, help="The checkpoint that the bundle should equal.")
+@click.option("--data", type=options.PATH, required=True, help="A clip, a folder of clips, or a file of many.")
+@click.option(
+    "--min-agreement",
+    type=click.FloatRange(0, 1),
+    default=0.9,
+    show_default=True,
+    help="Fail if the bundle keeps a smaller share of PyTorch's predictions.",
+)
+@click.option("--clips", type=click.IntRange(1), help="Use only this many, spread evenly. [default: all]")
+@click.option("--lava-clips", type=click.IntRange(0), default=4, show_default=True, help="Also run these on Lava.")
+@click.option("--all-parameters", is_flag=True, help="List every parameter, not only the least exact.")
+@options.config
+@options.layout
+@options.split
+@options.stall_timeout
+@command
+def verify(all_parameters: bool, **arguments: Any) -> Output:
+    """Check that a bundle is its model, and show layer by layer where it departs."""
+    with progress_bar("clips") as progress:
+        result = s3t_deploy.verify(progress=progress, **arguments)
+    verdict = {"passed": result.passed, "agreement": result.agreement, "basis": "simulated"}
+    lines = [*_levels(result), *_layers(result), *_parameters(result.parameters, all_parameters)]
+    if result.passed:
+        lines.append(f"Passed: the bundle keeps {result.agreement:.1%} of PyTorch's predictions (simulated).")
+    return Output(verdict | asdict(result), lines, " ".join(result.failures) or None)
+
+
+def _levels(result: "Verification") -> list[str]:
+    if not result.levels:
+        return []
+    rows = []
+    for name, level in result.levels.items():
+        first = result.first_difference.get(name)
+        place = f"{first.layer}, frame {first.frame}" if first else "none" * (name in result.first_difference)
+        rows.append((name, percent(level.top1), percent(level.agreement), f"{level.max_logit_error:.2g}", place))
+    header = ["level", "top-1", "agreement", "largest logit error", "first spike that differs"]
+    lines = [f"{result.clips:,} clip(s), simulated", *table(header, rows, "<>>><")]
+    if lava := result.lava:
+        lines.append(
+            f"Lava against native on {lava.clips} clip(s): {lava.differing:,} of {lava.spikes:,} spikes differ"
+        )
+    return [*lines, ""]
+
+
+def _layers(result: "Verification") -> list[str]:
+    faulty = {fault.layer for fault in result.faults}
+    rows = [
+        (
+            layer.name,
+            *map(percent, (layer.firing_rate, layer.same_input, layer.accumulated, layer.lowered)),
+            f"{layer.saturations:,}",
+            "FAULT" * (layer.name in faulty),
+        )
+        for layer in result.layers
+        if layer.accumulated is not None or layer.name in faulty
+    ]
+    title = "Spikes that differ, as a share of the places where either side fires"
+    header = ["layer", "firing", "same input", "accumulated", "lowered", "saturations", ""]
+    return [title, *table(header, rows, "<>>>>><"), ""] if rows else []
+
+
+def _parameters(parameters: "list[Parameter]", everything: bool) -> list[str]:
+    worst = sorted(parameters, key=lambda each: (not each.fault, -each.relative_error))[:_WORST_PARAMETERS]
+    rows = [
+        (
+            each.layer,
+            each.name,
+            " to ".join(dict.fromkeys(f"{end:.3g}" for end in each.float_range)),
+            " to ".join(dict.fromkeys(f"{end:.6g}" for end in each.integer_range)),
+            f"{each.max_error:.2g}",
+            percent(each.relative_error),
+        )
+        for each in (parameters if everything else worst)
+    ]
+    title = "Parameters" if everything else f"The least exact of {len(parameters)} parameters (--all-parameters)"
+    return [title, *table(["layer", "", "float", "stored", "largest error", "rms"], rows, "<<>>>>"), ""] if rows else []

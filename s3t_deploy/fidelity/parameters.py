@@ -1,0 +1,136 @@
+"""Each parameter of a bundle against its float value, and the differences that rounding cannot explain."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from s3t_deploy.bundle.manifest import Manifest
+from s3t_deploy.errors import DeployWarning
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
+from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population, Routing, Synapses
+from s3t_deploy.ir.graph import Graph, Node
+from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
+from s3t_deploy.ir.ranges import weight_range, weight_step
+from s3t_deploy.passes.outliers import tame
+
+_HOST_TOLERANCE = 0.05  # relative; host weights keep about 10 bits or more
+# Calibration moves weights off their nearest level on purpose, but by no more than this (rms, in levels),
+# and leaves them pointing the same way.
+_CALIBRATED_LEVELS = 3.0
+_CALIBRATED_COSINE = 0.3
+
+
+@dataclass(frozen=True)
+class Parameter:
+    layer: str
+    name: str
+    count: int
+    float_range: tuple[float, float]
+    integer_range: tuple[float, float]  # as stored; a host's lie on a power-of-two grid
+    max_error: float  # in the float model's units
+    relative_error: float  # root mean square, over that of the float values
+    fault: str | None
+
+
+def compare_parameters(exact: Graph, stored: Graph, manifest: Manifest) -> list[Parameter]:
+    """`exact` is the partitioned float graph; `stored` the bundle's, with its host ops opened."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeployWarning)  # `export` gave them
+        return [each for node in exact.nodes for each in _Node(node, exact, stored, manifest).parameters()]
+
+
+def wiring_fault(exact: Node, stored: Node | None) -> str | None:
+    if stored is None:
+        return "is missing from the bundle"
+    if _shape(exact) != _shape(stored):
+        return "has other inputs or another shape than in the model"
+    if isinstance(exact, Population) and isinstance(stored, Population):
+        for wanted, found in zip(exact.synapses, stored.synapses, strict=True):
+            if wanted.lag != found.lag:
+                return f"delays {' + '.join(wanted.sources)} by {found.lag} frame(s), and the model by {wanted.lag}"
+    return None
+
+
+def _shape(node: Node) -> object:
+    if not isinstance(node, Population):
+        return type(node), node.sources, node.channels
+    neuron = Lif if isinstance(node.neuron, FixedLif) else type(node.neuron)
+    return neuron, node.channels, [(type(g), sorted(g.sources), g.weight.shape) for g in node.synapses]
+
+
+class _Node:
+    def __init__(self, node: Node, exact: Graph, stored: Graph, manifest: Manifest) -> None:
+        self.node, self.found, self.graph, self.manifest = node, stored.by_name[node.name], exact, manifest
+        driven = next((other.name for other in exact.nodes if node.name in other.sources), "")
+        self.scale = manifest.scales.get(driven if exact.is_current(node.name) else node.name, 1.0)
+
+    def parameters(self) -> Iterator[Parameter]:
+        node, found = self.node, self.found
+        if isinstance(node, Population | HostLif) and isinstance(found, Population | HostLif):
+            if isinstance(node.neuron, Lif) and isinstance(found.neuron, FixedLif):
+                yield from self._layer(node, found, node.neuron, found.neuron)
+        elif isinstance(node, Embedding | S3Engine | Head) and isinstance(found, Embedding | S3Engine | Head):
+            yield from self._host(node, found)
+
+    def _entry(self, name: str, exact: ArrayLike, stored: ArrayLike, unit: ArrayLike, faulty: bool) -> Parameter:
+        """`unit` is what stands for 1.0 in `stored`."""
+        exact, stored = np.asarray(exact, float), np.asarray(stored, float)
+        error = stored / np.asarray(unit) - exact
+        relative = float(np.linalg.norm(error) / (np.linalg.norm(exact) or 1))
+        fault = f"has a {name} that is {relative:.0%} off the model's, which rounding does not explain"
+        ranges = ((float(values.min()), float(values.max())) for values in (exact, stored))
+        worst = float(np.abs(error).max())
+        return Parameter(
+            self.node.name, name, exact.size, next(ranges), next(ranges), worst, relative, fault if faulty else None
+        )
+
+    def _layer(self, node: Node, found: Node, lif: Lif, fixed: FixedLif) -> Iterator[Parameter]:
+        scale, bias = self.scale, lif.bias
+        if isinstance(node, Population) and isinstance(found, Population):
+            tamed = tame(node, self.graph)
+            assert isinstance(tamed.neuron, Lif)
+            bias, unit = tamed.neuron.bias, 1 if self.graph.is_current(node.sources[0]) else scale
+            for wanted, aim, group in zip(node.synapses, tamed.synapses, found.synapses, strict=True):
+                kind = {Kernel: "kernel", Routing: "routing", OneToOne: "weight"}[type(group)]
+                name = kind + (f" on {' + '.join(group.sources)}" if len(node.synapses) > 1 else "")
+                yield self._entry(name, wanted.weight, group.weight, unit, self._is_off(aim.weight * unit, group))
+        off = np.abs(fixed.bias / VOLTAGE_UNIT - bias * scale) > 1 + np.abs(bias * scale) / 1000
+        yield self._entry(
+            "bias", lif.bias, fixed.bias, scale * VOLTAGE_UNIT, bool(off.any()) and not self._calibrated(found)
+        )
+        yield self._entry(
+            "threshold", lif.threshold, fixed.threshold, scale, abs(fixed.threshold - lif.threshold * scale) > 0.999
+        )
+        yield self._entry("leak", lif.leak, fixed.keep, DECAY_UNIT, abs(fixed.keep - lif.leak * DECAY_UNIT) > 1)
+
+    def _calibrated(self, node: Node) -> bool:
+        is_kernel = isinstance(node, Population) and isinstance(node.synapses[0], Kernel)
+        return is_kernel and self.manifest.calibration_clips > 0
+
+    def _is_off(self, aim: Array, group: Synapses) -> bool:
+        if isinstance(group, Routing) and self.manifest.pruned_routing:
+            return False  # fitted anew
+        step = weight_step(group, self.manifest.profile)
+        low, top = weight_range(group)
+        error = group.weight - np.clip(aim, low * step, top * step)
+        if not self._calibrated(self.found):
+            return bool(np.abs(error).max() > 1.001 * step)
+        lengths = np.linalg.norm(aim) * np.linalg.norm(group.weight)
+        turned = np.mean(aim**2) > (step / 3) ** 2 and np.sum(aim * group.weight) < _CALIBRATED_COSINE * lengths
+        return bool(turned or np.mean(error**2) > (_CALIBRATED_LEVELS * step) ** 2)
+
+    def _host(self, op: Embedding | S3Engine | Head, found: Embedding | S3Engine | Head) -> Iterator[Parameter]:
+        units: dict[str, ArrayLike] = {"weight": self.scale, "bias": self.scale}
+        if isinstance(op, Embedding):
+            fraction = 2.0**INPUT_FRACTION_BITS
+            units |= {"weight": self.scale / fraction, "gain": fraction, "offset": fraction}
+        if isinstance(op, S3Engine) and isinstance(found, S3Engine):
+            units |= {"weight": self.scale * (op.gain / found.gain)[:, None], "decay": 1}
+        for name, unit in units.items():
+            exact, stored = getattr(op, name), getattr(found, name)
+            # Never for less than a thousandth: a parameter near zero has no relative error to speak of.
+            allowed = _HOST_TOLERANCE * np.linalg.norm(exact) + 1e-3 * exact.size**0.5
+            yield self._entry(name, exact, stored, unit, np.linalg.norm(stored / unit - exact) > allowed)

@@ -1,0 +1,63 @@
+"""A model's row in a comparison, and the plot of several."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from s3t_deploy.reports.numbers import count, percent, rounded, span
+from s3t_deploy.reports.pictures import literal_text
+
+
+@dataclass(frozen=True)
+class Row:
+    """Operations, energy and time are for a clip. None is a figure that this kind of model does not have."""
+
+    name: str
+    clips: int
+    top1: float | None
+    cpu_ms: float  # measured on this CPU
+    parameters: int
+    macs: int | None = None  # as the paper's eq. 12 counts them
+    dense_macs: int | None = None  # of the same network run without spikes
+    synops: float | None = None  # counted on the mapped cores, gates and relays included
+    paper_energy_mj: float | None = None  # eq. 12 and 13
+    paper_share_of_dense: float | None = None
+    counted_share_of_dense: float | None = None  # the same formula on the spikes that arrive
+    chip_energy_mj: tuple[float, float] | None = None
+    cores: int | None = None
+
+
+# For each field: its heading, what it rests on, and how it is written.
+COLUMNS: dict[str, tuple[str, str, Callable]] = {
+    "top1": ("top-1", "simulated", percent),
+    "parameters": ("parameters", "counted", count),
+    "macs": ("multiply-accumulates", "counted", count),
+    "synops": ("synaptic operations", "counted in simulation", count),
+    "paper_energy_mj": ("mJ by the paper's formula", "estimated", rounded),
+    "chip_energy_mj": ("mJ by the chip model", "estimated", span),
+    "cores": ("cores", "estimated", "{:,}".format),
+    "cpu_ms": ("ms on this CPU", "measured", rounded),
+}
+
+
+@literal_text
+def plot(rows: Sequence[Row]) -> Figure:
+    figure = Figure(figsize=(13, 2.2 + 0.8 * len(rows)), layout="constrained")
+    for axes, (field, (title, basis, write)) in zip(
+        figure.subplots(2, 4, sharey=True).flat, COLUMNS.items(), strict=True
+    ):
+        widest = 0.0
+        for place, row in enumerate(rows):
+            value = getattr(row, field)
+            low, high = value if isinstance(value, tuple) else (value or 0,) * 2
+            axes.barh([place] * 2, [high, low], color=[(f"C{place % 10}", 0.35), (f"C{place % 10}", 1)])
+            text = "none" if value is None else write(value)
+            axes.annotate(text, (high, place), (4, 0), textcoords="offset points", va="center", fontsize=9)
+            widest = max(widest, high)
+        axes.set(xlim=(0, 1.55 * widest or 1), ylim=(len(rows) - 0.5, -0.5), xticks=[])
+        axes.set_title(f"{title}\n({basis})", fontsize=10, loc="left")
+        axes.set_yticks(range(len(rows)), [row.name[-40:] for row in rows])
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.suptitle(f"On {rows[0].clips:,} clips; operations, energy and time are for one clip")
+    return figure

@@ -1,0 +1,77 @@
+"""The points of a sweep, the best trade-offs among them, and their plot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from s3t_deploy.reports.record import Record
+
+COSTS = {"cores": "cores", "energy": "energy a clip (mJ)", "latency": "latency a clip (ms)"}
+_COLOURS = {"paper": "tab:blue", "on-chip": "tab:orange"}
+_MARKERS = "os^Dv<>P"
+
+
+@dataclass(frozen=True)
+class Point:
+    weight_bits: int
+    prune_routing: float
+    partition: str
+    top1: float
+    clips: int
+    cores: int
+    limited_by: str
+    synapse_bytes: int
+    synops: float
+    energy_mj: tuple[float, float]
+    latency_ms: tuple[float, float]
+    best_for: tuple[str, ...] = ()  # the costs in which no other point is as cheap and as accurate
+    command: str = ""
+
+    def cost(self, name: str) -> float:
+        """The middle of a range."""
+        return {"cores": self.cores, "energy": sum(self.energy_mj) / 2, "latency": sum(self.latency_ms) / 2}[name]
+
+
+def point_of(bits: int, pruning: float, partition: str, top1: float, clips: int, figures: Record) -> Point:
+    room = len(figures["cores"]), figures["limited_by"], figures["totals"]["synapse_bytes"]
+    energy, latency = tuple(figures["cost"]["energy_mj"]["total"]), tuple(figures["cost"]["latency_ms"])
+    return Point(bits, pruning, partition, top1, clips, *room, figures["activity"]["synops"], energy, latency)
+
+
+def mark_best(points: Sequence[Point]) -> list[Point]:
+    def beaten(point: Point, cost: str) -> bool:
+        ours = point.top1, -point.cost(cost)
+        others = ((other.top1, -other.cost(cost)) for other in points)
+        return any(theirs != ours and theirs[0] >= ours[0] and theirs[1] >= ours[1] for theirs in others)
+
+    return [replace(point, best_for=tuple(cost for cost in COSTS if not beaten(point, cost))) for point in points]
+
+
+def plot(points: Sequence[Point]) -> Figure:
+    figure = Figure(figsize=(13, 4.8), layout="constrained")
+    shares = sorted({point.prune_routing for point in points})
+    markers = {share: _MARKERS[index % len(_MARKERS)] for index, share in enumerate(shares)}
+    panels = figure.subplots(1, len(COSTS), sharey=True)
+    for axes, (cost, label) in zip(panels, COSTS.items(), strict=True):
+        front = sorted((point.cost(cost), 100 * point.top1) for point in points if cost in point.best_for)
+        axes.step(*zip(*front, strict=True), where="post", color="grey", linewidth=1, zorder=1)
+        for point in points:
+            place, colour = (point.cost(cost), 100 * point.top1), _COLOURS[point.partition]
+            fill = colour if cost in point.best_for else "white"
+            axes.plot(*place, markers[point.prune_routing], color=colour, markerfacecolor=fill, markersize=8)
+            axes.annotate(str(point.weight_bits), place, (6, 3), textcoords="offset points", fontsize=9, color=colour)
+        axes.set(xlabel=f"{label}, estimated" + ("" if cost == "cores" else "; middle of its range"))
+        axes.margins(0.1)
+        axes.grid(alpha=0.25)
+    panels[0].set_ylabel(f"top-1 (%) on {points[0].clips:,} clips, simulated")
+    panels[0].locator_params(axis="x", integer=True)
+    used = {point.partition for point in points}
+    keys = [Line2D([], [], color=colour, label=name) for name, colour in _COLOURS.items() if name in used]
+    keys += [
+        Line2D([], [], color="k", marker=m, ls="", mfc="white", label=f"{s:.0%} pruned") for s, m in markers.items()
+    ]
+    title = "Numbers are weight bits; filled marks are the best trade-offs"
+    figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 8), title=title, frameon=False)
+    return figure

@@ -1,0 +1,66 @@
+"""A bundle's chip stages as Lava processes, for a caller who connects and runs them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from s3t_deploy.bundle import DEFAULT_BUNDLE
+from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.engines.lava.install import require_lava
+from s3t_deploy.engines.lava.layout import lay_out
+from s3t_deploy.files import PathLike
+from s3t_deploy.passes.schedule import schedule
+
+
+@dataclass(frozen=True, eq=False)
+class Inlet:
+    """Send `signal` to each of `ports`, a frame a step, from `first_step` on. Steps count from 0."""
+
+    signal: str  # a host stage's output, or "start": 1 at every joint in a clip's first frame
+    ports: list[Any]
+    channels: int
+    first_step: int
+
+
+@dataclass(frozen=True, eq=False)
+class Outlet:
+    """`port` carries a population's first frame at `first_step`, in these of its channels."""
+
+    port: Any
+    channels: slice
+    first_step: int
+
+
+@dataclass(frozen=True, eq=False)
+class LavaNetwork:
+    """A port's values are in the order (persons, joints, channels)."""
+
+    processes: list[Any]
+    inlets: list[Inlet]
+    outlets: dict[str, Outlet]  # for every population
+    persons: int
+    joints: int
+    window: int  # steps between resets
+    needs_microcode: list[str]  # the names of the processes that are not stock Lava
+    run_config: Any  # Lava's fixed-point simulation; a hardware back end takes its own
+
+
+def lava_network(bundle: PathLike = DEFAULT_BUNDLE) -> LavaNetwork:
+    """Build and connect the processes, with stock Conv, Sparse and DelaySparse synapses. Nothing is started."""
+    require_lava()
+    from s3t_deploy.converters.to_lava import to_lava
+
+    loaded = load_bundle(bundle)
+    plan = schedule(loaded.graph, loaded.manifest.profile)
+    layout = lay_out(plan)
+    network = to_lava(layout, stock=True)
+    inlets = [
+        Inlet(tap.source, network.inputs[name], plan.channels(name), plan.depth[tap.source] + tap.delay)
+        for name, tap in plan.taps.items()
+    ]
+    outlets = {
+        name: Outlet(network.outputs[bank.name], channels, plan.depth[name])
+        for bank in layout.banks
+        for name, channels in bank.slices().items()
+    }
+    ours = [process.name for process in network.processes if hasattr(process, "make_model")]
+    return LavaNetwork(network.processes, inlets, outlets, *layout.grid, layout.window, ours, network.run_config())

@@ -1,0 +1,176 @@
+"""Whether a bundle is its model: the same clips through PyTorch, the lowered graph, native and Lava."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from s3t_deploy.bundle import DEFAULT_BUNDLE
+from s3t_deploy.bundle.reader import AnyBundle, Bundle, load_runnable
+from s3t_deploy.engines.backends import STALL_SECONDS, open_engine
+from s3t_deploy.engines.base import Engine
+from s3t_deploy.engines.lava.install import why_unavailable
+from s3t_deploy.engines.pytorch import TorchEngine
+from s3t_deploy.engines.reference import ReferenceEngine
+from s3t_deploy.errors import DeployError, listing, warn
+from s3t_deploy.fidelity.layers import Fault, Layer, LayerAudit
+from s3t_deploy.fidelity.parameters import Parameter
+from s3t_deploy.fidelity.spikes import Differences, Divergence, spiking
+from s3t_deploy.files import PathLike
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
+from s3t_deploy.workflows.inputs import DataSet, Progress
+
+CLOSE_LOOK_CLIPS = 16  # spread evenly; each layer is run again on them, alone
+_TRAINING_ONLY = ("dropout", "attn_drop", "head_drop", "drop_path")
+
+
+@dataclass(frozen=True)
+class Level:
+    top1: float | None  # None if no clip has a label
+    agreement: float  # the share of PyTorch's predictions that it keeps
+    max_logit_error: float
+
+
+@dataclass(frozen=True)
+class LavaCheck:
+    clips: int
+    spikes: int
+    differing: int  # from native, in spikes and logits
+    first_difference: Divergence | None
+
+
+@dataclass(frozen=True)
+class Verification:
+    failures: list[str]
+    clips: int = 0
+    levels: dict[str, Level] = field(default_factory=dict)  # pytorch, lowered and bundle
+    layers: list[Layer] = field(default_factory=list)
+    first_difference: dict[str, Divergence | None] = field(default_factory=dict)  # from PyTorch, for each level
+    parameters: list[Parameter] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)  # differences that quantisation cannot explain
+    lava: LavaCheck | None = None
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def agreement(self) -> float | None:
+        """None if the two models cannot take the same clips."""
+        return self.levels["bundle"].agreement if self.levels else None
+
+
+def verify(
+    bundle: PathLike = DEFAULT_BUNDLE,
+    *,
+    model: PathLike,
+    data: PathLike,
+    config: PathLike | None = None,
+    min_agreement: float = 0.9,
+    clips: int | None = None,
+    lava_clips: int = 4,
+    layout: str | None = None,
+    split: str | None = None,
+    stall_timeout: float = STALL_SECONDS,
+    progress: Progress | None = None,
+) -> Verification:
+    """Compare a bundle with the checkpoint `model` on `data`, or on `clips` of it, spread evenly.
+
+    It passes if the bundle was made from that checkpoint, has no fault, keeps `min_agreement` of PyTorch's
+    predictions, and gives the same spikes on Lava as on native for the first `lava_clips`.
+    """
+    if not 0 <= min_agreement <= 1 or lava_clips < 0 or (clips is not None and clips < 1):
+        raise DeployError("--min-agreement is a share from 0 to 1, and clips are counted from 1. Correct them.")
+    loaded = load_runnable(bundle)
+    manifest, checkpoint = loaded.manifest, load_any_checkpoint(Path(model), None if config is None else Path(config))
+    absent = {"absent_person": manifest.recipe.absent_person}  # chosen at export, not in training
+    checkpoint = replace(checkpoint, recipe=checkpoint.recipe.model_copy(update=absent))
+    failures = _foreign(loaded, checkpoint, Path(model))
+    if (manifest.recipe.joints, len(manifest.class_names)) != (checkpoint.recipe.joints, len(checkpoint.class_names)):
+        return Verification(failures)
+    dataset = DataSet(data, [manifest, checkpoint], layout, split, len(manifest.class_names), most=clips)
+    with ExitStack() as stack:
+        engines: dict[str, Engine] = {"pytorch": stack.enter_context(TorchEngine(checkpoint))}
+        audit = LayerAudit(engines["pytorch"].graph, loaded) if isinstance(loaded, Bundle) and not failures else None
+        engines |= {"lowered": ReferenceEngine(engines["pytorch"].graph)} if audit else {}
+        engines["bundle"] = stack.enter_context(open_engine(loaded, "native"))
+        levels, count, first = _run(engines, dataset, audit, lava_clips, progress)
+        lava = _on_lava(loaded, engines["bundle"], first, stall_timeout) if audit and first else None
+    faults = audit.faults() if audit else []
+    failures += [f"{fault.layer} {fault.cause}. Export the bundle again." for fault in faults[:3]]
+    if lava and lava.differing:
+        place = f", first in {lava.first_difference.layer}" if lava.first_difference else ""
+        failures.append(f"Lava and native differ in {lava.differing:,} values{place}. Please report this.")
+    if (agreement := levels["bundle"].agreement) < min_agreement and not failures:
+        worst = max(audit.layers(), key=lambda layer: layer.same_input).name if audit else "the model"
+        failures.append(
+            f"The bundle keeps {agreement:.1%} of PyTorch's predictions, below {min_agreement:.1%}; {worst} departs "
+            "most. Export with more --weight-bits or with --calibrate, or lower --min-agreement."
+        )
+    if audit is None:
+        return Verification(failures, count, levels)
+    if silent := [name for name in audit.accumulated.names if not audit.accumulated.either[name]]:
+        warn(f"{listing(silent)} never fired on these clips, so agreement there shows nothing. Use other clips.")
+    firsts = {"lowered": audit.lowered.first, "bundle": audit.accumulated.first}
+    return Verification(failures, count, levels, audit.layers(), firsts, audit.parameters, faults, lava)
+
+
+def _foreign(bundle: AnyBundle, checkpoint: AnyCheckpoint, path: Path) -> list[str]:
+    origin = bundle.manifest.origin
+    if origin.weights_sha256 != checkpoint.fingerprint():
+        return [
+            f"{bundle.path} was made from another checkpoint (a file named {origin.checkpoint}): the weights in {path} "
+            "differ. Give that checkpoint, or export this one."
+        ]
+    theirs, ours = origin.settings | dict(bundle.manifest.recipe), checkpoint.settings | dict(checkpoint.recipe)
+    keys = [key for key in ours if ours[key] != theirs.get(key) and key not in _TRAINING_ONLY]
+    changes = listing(f"{key} {theirs.get(key)}, not {ours[key]}" for key in keys)
+    return [f"{bundle.path} was exported with another config ({changes}). Give that one with --config."] * bool(keys)
+
+
+def _run(
+    engines: dict[str, Engine], dataset: DataSet, audit: LayerAudit | None, keep: int, progress: Progress | None
+) -> tuple[dict[str, Level], int, dict[str, Array]]:
+    """(the levels, the number of clips, the first `keep` of them)."""
+    logits: dict[str, list[Array]] = {level: [] for level in engines}
+    labels: list[int] = []
+    first: dict[str, Array] = {}
+    every = -(-dataset.source.count // CLOSE_LOOK_CLIPS)
+    for index, (sample,) in enumerate(dataset.batches(1, progress)):
+        runs = {
+            name: engine.run(sample.inputs[name != "bundle"][None], bool(audit)) for name, engine in engines.items()
+        }
+        if audit:
+            audit.add(sample.name, **runs)
+            if index % every == 0:
+                audit.look_closely(sample.name, sample.inputs[0], runs["bundle"])
+        for level, run in runs.items():
+            logits[level].append(run.prefix_logits[-1, 0])
+        labels.append(-1 if sample.label is None else sample.label)
+        if index < keep:
+            first[sample.name] = sample.inputs[0]
+    expected, truth = np.array(logits["pytorch"]), np.array(labels)
+
+    def level_of(scores: Array) -> Level:
+        top1 = float((scores.argmax(1) == truth)[truth >= 0].mean()) if (truth >= 0).any() else None
+        return Level(
+            top1, float((scores.argmax(1) == expected.argmax(1)).mean()), float(np.abs(scores - expected).max())
+        )
+
+    return {level: level_of(np.array(scores)) for level, scores in logits.items()}, len(labels), first
+
+
+def _on_lava(bundle: AnyBundle, native: Engine, clips: dict[str, Array], stall_seconds: float) -> LavaCheck | None:
+    if reason := why_unavailable():
+        warn(f"Lava was not checked. {reason}")
+        return None
+    counts, logits, names = Differences(spiking(bundle.graph)), 0, list(clips)
+    with open_engine(bundle, "lava", stall_seconds) as lava:
+        for start in range(0, len(names), lava.batch_clips):
+            batch = names[start : start + lava.batch_clips]
+            expected, found = (engine.run(np.stack([clips[n] for n in batch]), True) for engine in (native, lava))
+            counts.add(listing(batch), expected.signals, found.signals)
+            logits += int((expected.prefix_logits != found.prefix_logits).sum())
+    return LavaCheck(len(clips), counts.fired.total(), counts.differing.total() + logits, counts.first)
