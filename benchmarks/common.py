@@ -12,9 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import psutil
 
 import s3t_deploy
+from s3t_deploy.bundle.reader import read_manifest
+from s3t_deploy.workflows.inputs import DataSet
 
 SHARED = Path(os.environ.get("S3T_SHARED", Path(__file__).parents[2] / "shared"))
 COMMAND = [sys.executable, "-m", "s3t_deploy"]
@@ -43,6 +46,11 @@ def first_clip() -> Path:
 @cache
 def bundle(name: str, **options: object) -> Path:
     return s3t_deploy.export(checkpoint(name), out=tempfile.mkdtemp(dir=SCRATCH), **options).bundle
+
+
+def val_clips(name: str, count: int) -> np.ndarray:
+    """Preprocessed for a model, and spread evenly over `val`."""
+    return next(DataSet(ucla() / "val", [read_manifest(bundle(name))], most=count).inputs(count))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,16 @@
 """Small seeded models, clips and comparisons that the tests share."""
 
+import hashlib
 import json
+import os
 import runpy
+import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import nir
 import numpy as np
 import torch
 import yaml
@@ -84,10 +90,10 @@ def run_bundle(path, backend, clips):
 def assert_same_run(run, expected):
     """Every signal is equal, on a network in which everything fires and nothing always does."""
     assert run.signals.keys() == expected.signals.keys()
-    for name, signal in expected.signals.items():
-        assert signal.any(), f"{name} is silent"
-        assert signal.min() < signal.max(), f"{name} is constant"
-        assert_array_equal(run.signals[name], signal, err_msg=name)
+    for name, sent in expected.signals.items():
+        assert sent.any(), f"{name} is silent"
+        assert sent.min() < sent.max(), f"{name} is constant"
+        assert_array_equal(run.signals[name], sent, err_msg=name)
     assert_array_equal(run.prefix_logits, expected.prefix_logits)
 
 
@@ -108,3 +114,45 @@ def refusal(*arguments):
     message = result.stderr[result.stderr.index("error: ") :]
     assert len(message) < 900
     return message
+
+
+def edit_manifest(bundle, change):
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    change(manifest)
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+
+
+def reseal(bundle):
+    def update(manifest):
+        for stage in manifest["stages"]:
+            stage["sha256"] = hashlib.sha256((bundle / stage["file"]).read_bytes()).hexdigest()
+
+    edit_manifest(bundle, update)
+
+
+def edit_nir(bundle, change):
+    graph = nir.read(bundle / "chip/stage_1.nir")
+    change(graph.nodes)
+    nir.write(bundle / "chip/stage_1.nir", graph)
+    reseal(bundle)
+
+
+def save_labelled(path, count):
+    """Random clips in five classes, each with a posture of its own, as both splits of an npz."""
+    labels = np.arange(count) % 5
+    clips = (random_clips(count, 6, 1, 20) + random_clips(5, 1, 1, 20, seed=1)[labels]).reshape(count, 6, 60)
+    np.savez(path, x_train=clips, y_train=labels, x_test=clips, y_test=labels)
+    return path
+
+
+def run_python(*arguments, cwd=ROOT):
+    """Its output. It gets a process group, which is ended whole: Lava hangs when something goes wrong."""
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=cwd, start_new_session=True) as process:
+        try:
+            output = process.communicate(timeout=120)[0]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 0, output
+    return output

@@ -1,5 +1,3 @@
-import hashlib
-import json
 import shutil
 import subprocess
 import sys
@@ -17,7 +15,18 @@ from s3t_deploy.engines.reference import ReferenceEngine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.passes.quantise import quantise
-from tests.helpers import EXAMPLE, assert_same_run, cli, refusal, run_bundle, sitting_down, traced_clips
+from tests.helpers import (
+    EXAMPLE,
+    assert_same_run,
+    cli,
+    edit_manifest,
+    edit_nir,
+    refusal,
+    reseal,
+    run_bundle,
+    sitting_down,
+    traced_clips,
+)
 
 KERNEL = "blocks.0.mlp.lif1.synapses_0"
 
@@ -25,27 +34,6 @@ KERNEL = "blocks.0.mlp.lif1.synapses_0"
 @pytest.fixture
 def bundle(example, tmp_path):
     return shutil.copytree(example, tmp_path / "bundle")
-
-
-def edit_manifest(bundle, change):
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    change(manifest)
-    (bundle / "manifest.json").write_text(json.dumps(manifest))
-
-
-def reseal(bundle):
-    def update(manifest):
-        for stage in manifest["stages"]:
-            stage["sha256"] = hashlib.sha256((bundle / stage["file"]).read_bytes()).hexdigest()
-
-    edit_manifest(bundle, update)
-
-
-def edit_nir(bundle, change):
-    graph = nir.read(bundle / "chip/stage_1.nir")
-    change(graph.nodes)
-    nir.write(bundle / "chip/stage_1.nir", graph)
-    reseal(bundle)
 
 
 def logits(bundle):

@@ -24,6 +24,8 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # clips run side by side instead
         options.log_severity_level = 4
+        # Stages then reuse the same memory, which is still in the cache, instead of an arena each.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         try:
             self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's exceptions share no base class

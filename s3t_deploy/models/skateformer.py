@@ -79,7 +79,9 @@ class PartitionedAttention(nn.Module):
         """(heads, query, key)."""
         frames, tokens = self.window
         table = self.relative_position_bias_table[self.relative_position_index]
-        table = table if self.spread[1] else table[:, :, None, None].expand(-1, -1, tokens, tokens, -1)
+        if not self.spread[1]:
+            # The authors tile this table, so a place in the window counts modulo `frames`, not as its frame.
+            return table.permute(2, 0, 1).repeat(1, tokens, tokens)
         return table.permute(4, 0, 2, 1, 3).reshape(self.heads, frames * tokens, frames * tokens)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ import numpy as np
 from s3t_deploy.bundle import DEFAULT_BUNDLE
 from s3t_deploy.bundle.reader import load_runnable, on_chip
 from s3t_deploy.engines.backends import STALL_SECONDS, open_engine, resolve
+from s3t_deploy.engines.base import input_signals
 from s3t_deploy.errors import warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.graph import READOUT_LAYER
+from s3t_deploy.ir.graph import LOGITS, READOUT_LAYER, START
 from s3t_deploy.skeletons.annotations import clip_from_array
 from s3t_deploy.skeletons.cleaning import without_padding
 from s3t_deploy.skeletons.sources import read_clip
@@ -31,6 +32,7 @@ class Simulation:
     class_names: list[str]
     prefix_logits: Array  # (frames, classes): the running sums, on the PyTorch model's scale
     spike_trains: dict[str, Array]  # for each LIF layer, bool (frames, persons, channels, joints)
+    host_signals: dict[str, Array]  # what the host sends to the chip: (frames, persons, joints, channels)
     label: int | None  # if the file states one
     _report: "Callable[[], Report]" = field(repr=False)
 
@@ -91,9 +93,12 @@ def simulate(
     if manifest.origin.settings.get("readout") == "spike_count":
         trains[READOUT_LAYER] = np.diff(prefix_logits, axis=0, prepend=0)[:, None, :, None].astype(bool)
 
+    from_host = {op.name: run.signals[op.name] for op in loaded.graph.host_ops if op.name != LOGITS}
+    from_host |= {START: input_signals(frames[:, None])[START]} if from_host else {}
+
     def report() -> "Report":
         from s3t_deploy.workflows.reporting import report_of_runs
 
         return report_of_runs(on_chip(loaded), [(frames, run)], f"{Path(recorded.name).name}, simulated on {backend}")
 
-    return Simulation(backend, manifest.class_names, prefix_logits, trains, recorded.label, report)
+    return Simulation(backend, manifest.class_names, prefix_logits, trains, from_host, recorded.label, report)

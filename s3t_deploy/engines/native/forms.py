@@ -14,6 +14,7 @@ class Changes(NamedTuple):
     """Lists the channels in which a sum of signals rose and fell since the frame before."""
 
     sources: int
+    compress: bool  # whether the CPU can gather chosen lanes in one instruction
 
 
 class Group(NamedTuple):

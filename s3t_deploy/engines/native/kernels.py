@@ -35,12 +35,13 @@ def _changes(f: Function, form: Changes) -> None:
         return sum(parts[1:], parts[0])
 
     def append(chosen: Value, first: Value) -> None:
-        # Without a branch: write the places of all eight bits, and move on by the number that are set.
-        channels = f.zeros(16, 8) + first
-        for shift in range(0, LINE, 8):
-            byte = (chosen >> shift) & 255
-            f.store(end.value, f.load(f["places"] + byte * 16, 16, 8) + channels + shift)
-            end.value += byte.ones() * 2
+        # Without a branch: write a whole vector of places, and move on by the number of bits that are set.
+        lanes = HALF if form.compress else 8
+        for shift in range(0, LINE, lanes):
+            bits = (chosen >> shift) & (1 << lanes) - 1
+            places = f.count(16, lanes).chosen(bits) if form.compress else f.load(f["places"] + bits * 16, 16, lanes)
+            f.store(end.value, places + first + shift)
+            end.value += bits.ones() * 2
 
     with f.loop(f["positions"]) as position, f.loop(f["frames"]) as frame:
         row = frame * frame_bytes + position * f["channels"]
@@ -49,9 +50,8 @@ def _changes(f: Function, form: Changes) -> None:
                 now = total(row + first)
                 before = total(row + first - frame_bytes).where(frame > 0, 0)
                 more, less = (now, before) if rising else (before, now)
-                change = more.to(16, signed=False) - less.to(16, signed=False)
                 with f.loop(f["peak"]) as level:
-                    append((change > level).packed(), first)
+                    append(((more - less).above(level) & more.above(less)).packed(), first)
             bound.value += 8
             f.store(bound.value, end.value)
 

@@ -42,6 +42,10 @@ class Library:
         """Lines of channels whose sums fit the vector registers, with room to work."""
         return 4 if "+avx512bw" in self.features else 2
 
+    @property
+    def can_compress(self) -> bool:
+        return "+avx512vbmi2" in self.features
+
     def address(self, form: Form, arguments: tuple[str, ...]) -> int:
         key = (repr(form), arguments)
         with self.lock:

@@ -35,6 +35,7 @@ class Value:
     __add__, __sub__, __mul__, __and__ = _operator("add"), _operator("sub"), _operator("mul"), _operator("and_")
     __lshift__, __rshift__ = _operator("shl"), _operator("ashr")
     __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
+    above = _operator("icmp_unsigned", ">")
     over = _operator("sdiv")  # rounds towards zero
 
     def __neg__(self) -> "Value":
@@ -68,6 +69,14 @@ class Value:
     def packed(self) -> "Value":
         """A vector of truths as one number, with lane 0 in the lowest bit."""
         return Value(self.builder, self.builder.bitcast(self.raw, ir.IntType(self.lanes)))
+
+    def chosen(self, bits: "Value") -> "Value":
+        """The lanes whose bit is set, moved to the front."""
+        mask = self.builder.bitcast(bits.to(self.lanes).raw, _type(1, self.lanes))
+        name = f"llvm.experimental.vector.compress.v{self.lanes}i{self.bits}"
+        kind = ir.FunctionType(self.raw.type, [self.raw.type, mask.type, self.raw.type])
+        function = self.builder.module.globals.get(name) or ir.Function(self.builder.module, kind, name)
+        return Value(self.builder, self.builder.call(function, [self.raw, mask, self.raw]))
 
     def ones(self) -> "Value":
         return Value(self.builder, self.builder.ctpop(self.raw))
@@ -107,6 +116,9 @@ class Function:
 
     def zeros(self, bits: int, lanes: int = 0) -> Value:
         return Value(self.builder, _type(bits, lanes)(None))
+
+    def count(self, bits: int, lanes: int) -> Value:
+        return Value(self.builder, _type(bits, lanes)(list(range(lanes))))
 
     def load(self, address: Value, bits: int, lanes: int = 0) -> Value:
         pointer = self.builder.inttoptr(address.raw, _type(bits, lanes).as_pointer())

@@ -102,7 +102,7 @@ class Workspace:
             self.bounds[key] = bounds = np.full(2 * rows + 1, lists.ctypes.data, np.int64)
             arguments = self.sizes | self._sources(group, "source") | {"channels": padded(channels), "peak": peak}
             arguments |= {"lists": lists, "bounds": bounds, "places": _PLACES}
-            calls.append(self._bind(Changes(len(group.sources)), arguments))
+            calls.append(self._bind(Changes(len(group.sources), library().can_compress), arguments))
         return self.bounds[key]
 
     def _bind(self, form: Form, arguments: Arguments) -> tuple[int, int]:

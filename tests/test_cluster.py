@@ -1,0 +1,71 @@
+"""Against a real `dask scheduler` and two workers, on this machine's loopback address."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from distributed import Client
+from numpy.testing import assert_array_equal
+
+import s3t_deploy
+from tests.helpers import cli_json, firing_model, refusal, save_checkpoint, save_labelled
+
+DASK = [sys.executable, "-m", "dask"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """(address, workers). They run in another folder, where the tests' relative paths lead nowhere."""
+    folder, processes = tmp_path_factory.mktemp("cluster"), []
+
+    def start(*arguments):
+        options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        processes.append(subprocess.Popen([*DASK, *arguments, *options], cwd=folder, stderr=subprocess.DEVNULL))
+
+    try:
+        start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        for _ in range(2):
+            start("worker", "--scheduler-file", "scheduler.json", "--no-nanny", "--nthreads", "1")
+        with Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def local(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    s3t_deploy.export(save_checkpoint(tmp_path, firing_model()) / "best_model.pth")
+    save_labelled(tmp_path / "clips.npz", 400)
+    return s3t_deploy.evaluate(data="clips.npz", threads=1)
+
+
+def test_a_sweep_on_the_cluster_equals_one_here(cluster, local):
+    sweep = ("explore", "best_model.pth", "--data", "clips.npz", "--weight-bits", 4, "--prune-routing", 0, "--force")
+    assert cli_json(*sweep, "--scheduler", cluster[0])["points"] == cli_json(*sweep)["points"]
+
+
+def test_scores_are_equal_as_workers_are_killed(cluster, local):
+    address, workers = cluster
+    assert len(set(local.scores[:, 0])) > 300
+    assert_array_equal(s3t_deploy.evaluate(data="clips.npz", scheduler=address).scores, local.scores)
+
+    def kill_one(done, total):
+        if done >= total / 2:
+            workers[0].kill()
+
+    survived = s3t_deploy.evaluate(data="clips.npz", scheduler=address, progress=kill_one)
+    assert workers[0].poll() is not None and survived.names == local.names
+    assert_array_equal(survived.scores, local.scores)
+    workers[1].kill()
+    assert "has had no worker" in refusal(
+        "evaluate", "--data", "clips.npz", "--scheduler", address, "--stall-timeout", 1
+    )
+
+
+def test_a_wrong_address_is_refused(local):
+    assert "dask scheduler" in refusal("evaluate", "--data", "clips.npz", "--scheduler", "tcp://127.0.0.1:port")

@@ -1,0 +1,47 @@
+import shlex
+
+import pytest
+
+import s3t_deploy
+from s3t_deploy.reports.trade_offs import Point, mark_best
+from tests.helpers import cli, cli_json, firing_model, refusal, save_checkpoint, save_labelled
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_checkpoint(tmp_path / "my model", firing_model())
+    save_labelled(tmp_path / "clips.npz", 20)
+    return "explore", "my model/best_model.pth", "--data", "clips.npz", "--weight-bits", "8,3", "--prune-routing", 0.5
+
+
+def test_each_points_command_gives_that_point(sweep, tmp_path):
+    result = cli_json(*sweep, "--calibrate", "clips.npz")
+    assert len(result["points"]) == 4 and (tmp_path / result["plot"]).stat().st_size > 10_000
+    point = result["points"][-1]
+    assert (point["weight_bits"], point["partition"]) == (3, "on-chip")
+    assert cli(*shlex.split(point["command"])[1:]).exit_code == 0
+    assert cli_json("evaluate", "--data", "clips.npz")["top1"] == point["top1"]
+    assert cli_json("report", "--data", "clips.npz")["cost"]["energy_mj"]["total"] == point["energy_mj"]
+
+
+def test_a_sweep_resumes_and_refuses_other_data(sweep, tmp_path):
+    def interrupt(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        s3t_deploy.explore(sweep[1], data="clips.npz", weight_bits=[8, 3], prune_routing=[0.5], progress=interrupt)
+    resumed, anew = cli_json(*sweep), cli_json(*sweep, "--force")
+    assert (resumed["reused"], anew["reused"]) == (2, 0) and resumed["points"] == anew["points"]
+    assert "4 point(s) were reused" in cli(*sweep).stdout
+    save_labelled(tmp_path / "clips.npz", 21)
+    assert "another model, target or data" in refusal(*sweep)
+
+
+def test_only_unbeaten_points_are_marked():
+    def point(top1, cores, energy):
+        return Point(8, 0, "paper", top1, 10, cores, "neurons", 1, 1, (energy, energy), (1, 1))
+
+    marked = mark_best([point(0.9, 10, 5), point(0.8, 8, 6), point(0.8, 9, 4), point(0.7, 9, 7)])
+    assert [each.best_for for each in marked] == [("cores", "energy", "latency"), ("cores",), ("energy",), ()]

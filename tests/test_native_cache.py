@@ -1,0 +1,47 @@
+"""Compiled kernels: kept between runs, never trusted when damaged, and right for older CPUs."""
+
+import json
+import platform
+
+import numpy as np
+import pytest
+
+import s3t_deploy
+from tests.helpers import firing_model, random_clips, run_python, save_checkpoint
+
+
+@pytest.fixture
+def simulate(exported, tmp_path, monkeypatch):
+    """Runs a fresh process on native, and checks it against the reference."""
+    bundle = exported(save_checkpoint(tmp_path, firing_model(embed_dim=72, leak=0.6)), partition="on-chip")
+    np.save(clip := tmp_path / "clip.npy", random_clips(1, 6, 1, 20)[0, :, 0])
+    expected = s3t_deploy.simulate(bundle, stream=clip, backend="reference")
+    assert all(expected.spikes.values())
+
+    def run(cache, **environment):
+        for name, value in (environment | {"S3T_DEPLOY_CACHE": cache}).items():
+            monkeypatch.setenv(name, str(value))
+        found = json.loads(
+            run_python("-m", "s3t_deploy", "simulate", bundle, "--stream", clip, "--backend=native", "--json")
+        )
+        assert (found["spikes"], found["logits"]) == (expected.spikes, expected.logits.tolist())
+        return {path: path.stat().st_mtime_ns for path in cache.glob("*")}
+
+    return run
+
+
+def test_kernels_are_reused_and_damaged_ones_replaced(simulate, tmp_path):
+    first = simulate(tmp_path / "cache")
+    assert first and simulate(tmp_path / "cache") == first
+    for path in first:
+        path.write_bytes(path.read_bytes()[:200])
+    assert all(path.stat().st_size > 200 for path in simulate(tmp_path / "cache"))
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(simulate, tmp_path):
+    assert not simulate(tmp_path / "clip.npy/cache")
+
+
+@pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3"] if platform.machine() == "x86_64" else ["generic"])
+def test_older_cpus_give_the_same_spikes(simulate, tmp_path, cpu):
+    assert simulate(tmp_path / "cache", S3T_DEPLOY_CPU=cpu)

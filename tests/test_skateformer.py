@@ -1,0 +1,102 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import s3t_deploy
+from s3t_deploy.models.any_checkpoint import load_any_checkpoint
+from s3t_deploy.models.config import read_config
+from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
+from s3t_deploy.skeletons.recipe import Recipe, preprocess
+from s3t_deploy.training.plan import RECIPES
+from tests.helpers import cli, cli_json, refusal, save_labelled
+
+
+@pytest.fixture(scope="module")
+def weights(shared):
+    return shared / "checkpoints/skateformer-ucla/weights.pt"
+
+
+@pytest.fixture(scope="module")
+def bundle(weights, tmp_path_factory):
+    return s3t_deploy.export(weights, "cpu", out=tmp_path_factory.mktemp("skate")).bundle
+
+
+@pytest.mark.parametrize("source", ["weights", "bundle"])
+def test_logits_equal_the_authors_on_every_clip(request, weights, ucla, source):
+    result = s3t_deploy.evaluate(request.getfixturevalue(source), data=ucla / "val", float32=True)
+    assert_allclose(result.scores, np.load(weights.with_name("expected.npz"))["logits"], atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("recipe", "count"), [("skateformer-ucla", 1_925_921), ("skateformer-ntu60", 3_616_083)])
+def test_parameter_counts_and_shapes_read_from_weights_alone(tmp_path, recipe, count):
+    settings = SkateSettings(**read_config(RECIPES / f"{recipe}.yaml")["model_args"])
+    torch.save(SkateFormer(settings).state_dict(), tmp_path / "w.pt")
+    with pytest.warns(s3t_deploy.DeployWarning, match="no config.yaml"):
+        loaded = load_any_checkpoint(tmp_path / "w.pt")
+    assert loaded.parameters == count and loaded.model.settings.windows == settings.windows
+
+
+@given(length=st.integers(1, 300))
+def test_ntu_frames_are_taken_as_the_authors_take_them(length):
+    clip = np.random.default_rng(length).normal(size=(length, 2, 25, 3)).astype(np.float32)
+    kept, first = min(max(int(0.95 * length), 64), length), int((1 - 0.95) * length / 2)
+    index = first + (np.arange(64) * kept // 64 if kept >= 64 else np.arange(kept))
+    rows = np.c_[np.pad(clip, [(0, 9), (0, 0), (0, 0), (0, 0)])[index, 1, 7], 2 * index / length - 1]
+    expected = torch.nn.functional.interpolate(torch.tensor(rows.T[None]), 64, mode="linear")[0].T
+    found = preprocess(clip, Recipe(revision="skateformer", joints=25, persons=2, window=64))
+    assert_allclose(found[:, 1, 7], expected, atol=1e-5)
+
+
+def test_the_host_only_bundle_in_other_commands(weights, bundle, ucla):
+    clip = min((ucla / "val").iterdir())
+    result = cli_json("simulate", bundle, "--stream", clip)
+    assert (result["backend"], result["spikes"]) == ("onnxruntime", {})
+    assert_allclose(result["logits"], np.load(weights.with_name("expected.npz"))["logits"][0], atol=1e-3)
+    assert "Prediction" in cli("simulate", bundle, "--stream", clip).stdout
+    assert cli("simulate", bundle, "--stream", clip, "--window", 16).exit_code == 0
+    assert cli_json("verify", bundle, "--model", weights, "--data", clip)["agreement"] == 1
+    assert cli_json("inspect", bundle)["target"] == "cpu"
+    assert "host-only" in refusal("report", bundle)
+    assert "no spikes" in refusal("simulate", bundle, "--stream", clip, "--backend", "lava")
+    assert b"skateformer.py" not in (bundle / "host/model.onnx").read_bytes()
+
+
+def test_a_chip_is_refused_with_the_ops_that_cannot_spike(weights, tmp_path):
+    message = refusal("export", weights, "--target", "loihi2", "--out", tmp_path / "b")
+    assert all(op in message for op in ("softmax", "layer norm", "GELU", "--target cpu"))
+    assert "do not apply" in refusal("export", weights, "--target", "cpu", "--weight-bits", 4, "--out", tmp_path / "b")
+
+
+def test_a_cut_state_dict_is_refused(weights, tmp_path):
+    shutil.copy(weights.with_name("config.yaml"), tmp_path)
+    torch.save({key: value for key, value in torch.load(weights).items() if "stem.2" not in key}, tmp_path / "w.pt")
+    assert "stem.2.weight" in refusal("inspect", tmp_path / "w.pt")
+
+
+def test_train_writes_the_authors_state_dict(weights, tmp_path):
+    (tmp_path / "c.yaml").write_text(f"_base_: {RECIPES}/skateformer-ucla.yaml\ntrain_args: {{batch_size: 5}}\n")
+    data = save_labelled(tmp_path / "clips.npz", 10)
+    result = cli_json("train", tmp_path / "c.yaml", "--data", data, "--epochs", 3, "--out", tmp_path / "run")
+    assert result["history"][-1]["loss"] < result["history"][0]["loss"]
+    ours, theirs = ({k: v.shape for k, v in torch.load(path).items()} for path in (result["checkpoint"], weights))
+    assert ours == theirs
+    assert cli_json("evaluate", result["checkpoint"], "--data", data)["warnings"] == []
+
+
+def test_compare_puts_both_kinds_side_by_side(bundle, example, ucla, tmp_path):
+    for path in sorted((ucla / "val").iterdir())[::60]:
+        shutil.copy(path, tmp_path)
+    arguments = ("compare", example, bundle, "--data", tmp_path, "--plot", tmp_path / "plot.png")
+    spiking, dense = cli_json(*arguments)["models"]
+    report = cli_json("report", example, "--data", tmp_path)
+    assert (spiking["synops"], spiking["cores"]) == (report["activity"]["synops"], len(report["cores"]))
+    assert spiking["top1"] == cli_json("evaluate", example, "--data", tmp_path)["top1"]
+    assert dense["cores"] is None and dense["paper_energy_mj"] == pytest.approx(dense["macs"] * 4.6e-9)
+    assert dense["macs"] > 100 * dense["parameters"] and (tmp_path / "plot.png").stat().st_size > 10_000
+    assert "--force" in refusal(*arguments)
+    assert "synaptic operations" in cli(*arguments, "--force").stdout

@@ -1,0 +1,144 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from numpy.testing import assert_allclose
+
+import s3t_deploy
+from s3t_deploy.engines.pytorch import TorchEngine
+from s3t_deploy.hw_profiles.loader import load_profile
+from s3t_deploy.models.checkpoint import load_checkpoint
+from s3t_deploy.models.config import read_config
+from s3t_deploy.models.s3t_former import Lif
+from s3t_deploy.models.settings import Settings
+from s3t_deploy.training.plan import RECIPES, Plan
+from s3t_deploy.training.quantised import QuantiserInLoop
+from s3t_deploy.training.setups import set_up
+from tests.helpers import (
+    ROOT,
+    cli,
+    cli_json,
+    firing_model,
+    random_clips,
+    refusal,
+    run_bundle,
+    run_python,
+    save_checkpoint,
+    save_labelled,
+)
+
+MODEL = {"num_nodes": 20, "num_person": 1, "num_classes": 5, "embed_dim": 24, "depth": 1, "num_heads": 3}
+PLAN = {"epochs": 6, "batch_size": 10, "rotation_degrees": [5, 5, 5], "holdout": 0.2, "residual_bias": -1.3}
+TRAIN = ("train", "tiny.yaml", "--data", "clips.npz", "--threads", 1)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = {"model_args": MODEL, "test_feeder_args": {"window_size": 6}, "train_args": PLAN}
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(config))
+    save_labelled(tmp_path / "clips.npz", 75)
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def weights(folder):
+    return load_checkpoint(folder / "best_model.pth").fingerprint()
+
+
+def test_a_trained_model_has_learnt_and_exports_in_the_authors_layout(shared, tmp_path):
+    result = cli_json(*TRAIN)
+    assert result["history"][-1]["loss"] < result["history"][0]["loss"] / 2
+    assert (tmp_path / "s3t-run/curve.png").stat().st_size > 10_000
+    assert cli_json("export", result["checkpoint"])["warnings"] == []
+    assert cli_json("evaluate", "--data", "clips.npz")["top1"] > 0.8
+    theirs = torch.load(shared / "checkpoints/ucla-small/best_model.pth")["model_state_dict"]
+    ours = torch.load(result["checkpoint"])["model_state_dict"]
+    assert {key: value.ndim for key, value in ours.items()} == {
+        key: value.ndim for key, value in theirs.items() if not key.startswith("blocks.1")
+    }
+    assert "--resume" in refusal(*TRAIN)
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    def stop(done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        s3t_deploy.train("tiny.yaml", data="clips.npz", out="broken", threads=1, progress=stop)
+    assert len(json.loads((tmp_path / "broken/history.json").read_text())) == 2
+    assert "another config" in refusal(*TRAIN, "--out", "broken", "--resume", "--seed", 1)
+    for options in (("broken", "--resume"), ("whole",), ("other", "--seed", 1)):
+        cli_json(*TRAIN, "--out", *options)
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole") != weights(tmp_path / "other")
+
+
+def test_two_processes_train_one_model(tmp_path):
+    torchrun = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
+    result = json.loads(run_python(*torchrun, "-m", "s3t_deploy", *TRAIN, "--device=cpu", "--json", cwd=tmp_path))
+    assert len(result["history"]) == 6 and result["history"][-1]["accuracy"] > 0.8
+
+
+def test_the_firing_penalty_lowers_synaptic_operations():
+    def synops(penalty):
+        s3t_deploy.export(cli_json(*TRAIN, "--firing-penalty", penalty, "--force")["checkpoint"], force=True)
+        return s3t_deploy.report(data="clips.npz").figures["activity"]["synops"]
+
+    assert synops(30) < 0.9 * synops(0)
+
+
+def test_the_fused_lif_has_spikingjellys_spikes_and_gradient():
+    torch.manual_seed(0)
+    lif, current, weight = Lif(Settings(leak=0.7)), torch.randn(9, 3, 50, requires_grad=True), torch.randn(9, 3, 50)
+    fused, stock = lif(current), lif.node(current)
+    assert torch.equal(fused, stock) and 0.1 < fused.mean() < 0.9
+    assert_allclose(*(torch.autograd.grad((spikes * weight).sum(), current)[0] for spikes in (fused, stock)), atol=1e-5)
+
+
+def test_the_quantiser_in_the_loop_gives_the_bundles_spikes(exported, tmp_path):
+    folder, clips = save_checkpoint(tmp_path / "m", firing_model(embed_dim=24)), random_clips(3, 6, 1, 20)
+    expected = run_bundle(exported(folder, weight_bits=2), "native", clips).signals
+
+    def worst(in_loop):
+        with TorchEngine(load_checkpoint(folder / "best_model.pth")) as engine:
+            if in_loop:
+                QuantiserInLoop(engine.model, 6, load_profile("loihi2"), 2)
+            found = engine.run(clips, record=True).signals
+        return max(np.count_nonzero(found[name] != expected[name]) / expected[name].sum() for name in found)
+
+    assert worst(True) < 0.1 and worst(False) > 0.5  # the host's rounding is not in the loop, and its flips spread
+
+
+def test_fine_tuning_needs_a_checkpoint_and_says_how_to_export():
+    assert "--init" in refusal(*TRAIN, "--weight-bits", 2)
+    start = cli_json(*TRAIN)["checkpoint"]
+    output = cli(
+        "train", "--init", start, "--data", "clips.npz", "--weight-bits", 2, "--epochs", 2, "--out", "q"
+    ).stdout
+    assert output.endswith("export q/best_model.pth --target loihi2 --weight-bits 2\n")
+    before, after = (torch.load(path)["model_state_dict"] for path in (start, "q/best_model.pth"))
+    assert not torch.equal(before["blocks.0.mlp.fc1.0.weight"], after["blocks.0.mlp.fc1.0.weight"])
+
+
+@pytest.mark.parametrize(
+    "path", [*sorted(RECIPES.glob("*-[!t]*.yaml")), ROOT / "examples/ucla/recipe.yaml"], ids=lambda path: path.stem
+)
+def test_every_recipe_sets_up(path):
+    config = read_config(path)
+    with torch.device("meta"):
+        setup = set_up(config, Plan(**config["train_args"]), None)
+    assert (setup.recipe.bone, setup.recipe.vel) == ("bone" in path.stem, "motion" in path.stem)
+    assert setup.classes == (120 if "ntu120" in path.stem else 60 if "ntu60" in path.stem else 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("train_args: {epoch: 3}", "epoch"), ("model_args: {num_classes: 2}", "classes"), ("train_args: [", "YAML")],
+)
+def test_a_bad_config_is_refused_or_its_loss_named(tmp_path, text, cause):
+    (tmp_path / "bad.yaml").write_text(f"_base_: tiny.yaml\n{text}\n")
+    assert cause in cli("train", "bad.yaml", "--data", "clips.npz", "--epochs", 1).stderr
