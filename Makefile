@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BIN)/s3t-deploy simulate --stream skel.npy --backend lava
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed

@@ -3,6 +3,7 @@
 import os
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -19,6 +20,7 @@ from s3t_deploy.ir.chip_ops import Kernel
 from s3t_deploy.passes.schedule import schedule
 
 _STALL_SECONDS = 120
+os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # so that Lava's worker finds `lava_graphs`
 
 
 def _steps(chip: Supervisor, inputs: dict[str, np.ndarray], count: int) -> None:

@@ -123,6 +123,10 @@ class Profile(Section):
     boards: dict[str, Fact[Count]] = Field(default_factory=dict)  # chips on each
     costs: Costs
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle cannot name the generic classes of the facts, so a profile travels as JSON."""
+        return Profile.model_validate_json, (self.model_dump_json(),)
+
     def facts(self) -> Iterator[tuple[str, Fact[Any]]]:
         for section in ("capabilities", "arithmetic", "core", "chip", "boards", "costs"):
             for name, fact in dict(getattr(self, section)).items():

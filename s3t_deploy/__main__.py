@@ -1,5 +1,5 @@
-"""`python -m s3t_deploy` is the `s3t-deploy` command."""
+"""`python -m s3t_deploy`."""
 
-from s3t_deploy.cli.main import main
+from s3t_deploy.cli.main import run
 
-main()
+run()

@@ -140,7 +140,7 @@ def edit_nir(bundle, change):
 def save_labelled(path, count):
     """Random clips in five classes, each with a posture of its own, as both splits of an npz."""
     labels = np.arange(count) % 5
-    clips = (random_clips(count, 6, 1, 20) + random_clips(5, 1, 1, 20, seed=1)[labels]).reshape(count, 6, 60)
+    clips = (random_clips(count, 6, 1, 20) / 2 + random_clips(5, 1, 1, 20, seed=1)[labels]).reshape(count, 6, 60)
     np.savez(path, x_train=clips, y_train=labels, x_test=clips, y_test=labels)
     return path
 

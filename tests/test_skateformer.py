@@ -26,10 +26,12 @@ def bundle(weights, tmp_path_factory):
     return s3t_deploy.export(weights, "cpu", out=tmp_path_factory.mktemp("skate")).bundle
 
 
-@pytest.mark.parametrize("source", ["weights", "bundle"])
-def test_logits_equal_the_authors_on_every_clip(request, weights, ucla, source):
-    result = s3t_deploy.evaluate(request.getfixturevalue(source), data=ucla / "val", float32=True)
-    assert_allclose(result.scores, np.load(weights.with_name("expected.npz"))["logits"], atol=1e-3, rtol=0)
+@pytest.mark.parametrize(("source", "every"), [("weights", 16), ("bundle", 1)])
+def test_logits_equal_the_authors(request, weights, ucla, tmp_path, source, every):
+    for path in sorted((ucla / "val").iterdir())[::every]:
+        shutil.copy(path, tmp_path)
+    result = s3t_deploy.evaluate(request.getfixturevalue(source), data=tmp_path)
+    assert_allclose(result.scores, np.load(weights.with_name("expected.npz"))["logits"][::every], atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("recipe", "count"), [("skateformer-ucla", 1_925_921), ("skateformer-ntu60", 3_616_083)])

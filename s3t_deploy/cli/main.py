@@ -1,5 +1,7 @@
 """The `s3t-deploy` command. Each subcommand imports what it needs only when it runs."""
 
+import gc
+
 import click
 
 from s3t_deploy.cli.compare import compare
@@ -21,3 +23,12 @@ from s3t_deploy.cli.verify import verify
 @click.version_option(package_name="s3t-deploy")
 def main() -> None:
     """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""
+
+
+def run() -> None:
+    """The program. Collecting garbage during imports and at exit would take a fifth of a short command's time."""
+    gc.set_threshold(100_000)
+    try:
+        main(prog_name="s3t-deploy")
+    finally:
+        gc.freeze()

@@ -98,7 +98,8 @@ class Attention(nn.Module):
             self.learned_topology = nn.Parameter(torch.zeros(heads, joints, joints))
         if settings.lstr_mode in ("hybrid", "physical"):
             self.register_buffer("base_topology", torch.tensor(base_topology(joints), dtype=torch.float32))
-        self.decay_logit = nn.Parameter(torch.zeros(heads, 1, width // heads))
+        learns_decay = settings.use_s3_engine and settings.s3_decay_mode == "learnable"  # it is stored either way
+        self.decay_logit = nn.Parameter(torch.zeros(heads, 1, width // heads), requires_grad=learns_decay)
         self.proj_q, self.lif_q = Projection(width, width), Lif(settings)
         self.proj_k, self.lif_k = Projection(width, width), Lif(settings)
         self.proj_v, self.lif_v = Projection(width, width), Lif(settings)

@@ -59,7 +59,8 @@ class QuantiserInLoop:
         assert isinstance(exact, Population) and isinstance(exact.neuron, Lif)
         assert isinstance(whole, Population) and isinstance(whole.neuron, FixedLif)
         (current,) = inputs
-        current = current + current.new_tensor(whole.neuron.bias / VOLTAGE_UNIT / scale - exact.neuron.bias)
+        bias = (whole.neuron.bias - 0.5) / VOLTAGE_UNIT / scale  # the model fires on a tie, and the chip does not
+        current = current + current.new_tensor(bias - exact.neuron.bias)
         for group, rounded in zip(exact.synapses, whole.synapses, strict=True):
             first, *others = map(self._signal, group.sources)
             x, error = sum(others, first), current.new_tensor(rounded.weight / scale - group.weight)

@@ -22,8 +22,7 @@ class Ranks:
         return self.rank == 0
 
     def parallel(self, model: nn.Module) -> nn.Module:
-        # Switches can leave a stored parameter unused.
-        return nn.parallel.DistributedDataParallel(model, find_unused_parameters=True) if self.count > 1 else model
+        return nn.parallel.DistributedDataParallel(model) if self.count > 1 else model
 
     def total(self, values: Tensor) -> Tensor:
         if self.count > 1:

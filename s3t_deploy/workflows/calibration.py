@@ -12,7 +12,7 @@ from s3t_deploy.passes.calibrate import Moments, measure
 from s3t_deploy.passes.quantise import quantise
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
-CALIBRATION_CLIPS = 256  # spread evenly over the data
+CALIBRATION_CLIPS = 128  # spread evenly over the data
 _FEW_CLIPS = 16
 
 
