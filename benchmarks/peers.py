@@ -1,7 +1,5 @@
 """The float model as a user could run it instead. Each function gives a runner of preprocessed clips."""
 
-import io
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -31,18 +29,8 @@ def compiled(model: S3TFormer) -> Runner:
     return spikingjelly(model)
 
 
-def onnx_whole_clip(model: S3TFormer, example: np.ndarray) -> Runner:
-    """As PyTorch's own exporter unrolls it."""
-    file = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(model, (_tensor(example),), file, dynamo=False)
-    session = OnnxModel("float", file.getvalue())
-    return lambda clips: session.run([_tensor(clips).numpy()])[0][-1]
-
-
 def onnx_by_frame(model: S3TFormer, window: int) -> Runner:
-    """The file of `export --format onnx`."""
+    """The file of `export --format onnx`. PyTorch's own exporter cannot write SpikingJelly's LIF op."""
     session = OnnxModel("float", to_float_onnx(lower(model, window)).SerializeToString())
 
     def run(clips: np.ndarray) -> np.ndarray:

@@ -38,8 +38,7 @@ def throughput() -> None:
     native = Scorer(bundle("ucla-full")).start(ExitStack(), threads=1)
     runners = {("SpikingJelly", size): peers.spikingjelly(model) for size in (1, 2, 4, 8, 16)}
     runners |= {("torch.compile", size): compiled for size in (1, 4)}
-    runners |= {("ONNX Runtime, whole clips", size): peers.onnx_whole_clip(model, clips[:size]) for size in (1, 4)}
-    runners |= {("ONNX Runtime, a frame a call", size): by_frame for size in (8, 32)}
+    runners |= {("ONNX Runtime", size): by_frame for size in (1, 4, 8, 32)}
     runners["native", 1] = native.logits
     rivals = {key: partial(_in_batches, run, clips, key[1]) for key, run in runners.items()}
     expected = rivals["SpikingJelly", 1]().argmax(1)
@@ -55,7 +54,7 @@ def throughput() -> None:
     best = {name: min((ms[key], key[1]) for key in runners if key[0] == name) for name, _ in runners}
     print(f"ucla-full, {CLIPS} val clips, one thread of {library().cpu}")
     for name, (each, size) in best.items():
-        print(f"  {name:30}{each:7.1f} ms a clip in batches of {size:<3}{best['SpikingJelly'][0] / each:5.1f} times")
+        print(f"  {name:15}{each:7.1f} ms a clip in batches of {size:<3}{best['SpikingJelly'][0] / each:5.1f} times")
     alone, ours = ms["SpikingJelly", 1], ms["native", 1]
     print(f"One clip alone: SpikingJelly {alone:.1f} ms, native {ours:.1f} ms, {alone / ours:.1f} times")
     print(f"Native's chip stages, with every neuron: {ms['kernels', 0]:.2f} ms")

@@ -9,7 +9,7 @@ model_args:
   num_heads: 8
   mlp_ratio: 4.0
 test_feeder_args:
-  window_size: 16
+  window_size: 24
 train_args:
   epochs: 200
   batch_size: 16
@@ -19,9 +19,9 @@ train_args:
   loss_at: last-frame
   label_smoothing: 0.1
   residual_bias: -0.5
-  rotation_degrees: [20, 90, 15]
+  topology_spread: 4
+  rotation_degrees: [15, 75, 10]
   scale: 0.15
   trim: 0.12
   mirror: true
-  holdout: 0.1
   seed: 0

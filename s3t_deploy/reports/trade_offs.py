@@ -1,5 +1,6 @@
 """The points of a sweep, the best trade-offs among them, and their plot."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -57,11 +58,14 @@ def plot(points: Sequence[Point]) -> Figure:
     for axes, (cost, label) in zip(panels, COSTS.items(), strict=True):
         front = sorted((point.cost(cost), 100 * point.top1) for point in points if cost in point.best_for)
         axes.step(*zip(*front, strict=True), where="post", color="grey", linewidth=1, zorder=1)
-        for point in points:
+        labels = defaultdict(set)
+        for point in sorted(points, key=lambda point: cost in point.best_for):  # the best are drawn last
             place, colour = (point.cost(cost), 100 * point.top1), _COLOURS[point.partition]
             fill = colour if cost in point.best_for else "white"
             axes.plot(*place, markers[point.prune_routing], color=colour, markerfacecolor=fill, markersize=8)
-            axes.annotate(str(point.weight_bits), place, (6, 3), textcoords="offset points", fontsize=9, color=colour)
+            labels[float(f"{place[0]:.3g}"), place[1]].add(point.weight_bits)
+        for place, bits in labels.items():
+            axes.annotate(", ".join(map(str, sorted(bits))), place, (0, 7), textcoords="offset points", ha="center")
         axes.set(xlabel=f"{label}, estimated" + ("" if cost == "cores" else "; middle of its range"))
         axes.margins(0.1)
         axes.grid(alpha=0.25)

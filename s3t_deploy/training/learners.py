@@ -37,6 +37,9 @@ class SpikingLearner(Learner):
             for norm in (block.attn.proj_out[1], block.mlp.fc2[1]):
                 assert isinstance(norm, nn.BatchNorm2d)
                 nn.init.constant_(norm.bias, plan.residual_bias)
+        for name, parameter in model.named_parameters() if fresh and plan.topology_spread else ():
+            if name.endswith("learned_topology"):
+                nn.init.normal_(parameter, std=plan.topology_spread)
         for name, module in model.named_modules() if plan.firing_penalty else ():
             if isinstance(module, Lif) and (weight := self._operations_a_spike(name) / model.settings.embed_dim):
                 module.register_forward_hook(lambda _, __, spikes, w=weight: self.rates.append((spikes.mean(), w)))

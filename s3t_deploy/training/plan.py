@@ -28,6 +28,8 @@ class Plan(BaseModel):
     loss_at: Literal["every-frame", "last-frame"] = "every-frame"
     label_smoothing: float = Field(0, ge=0, lt=1)
     residual_bias: float = 0  # the first bias of each residual branch's last batch norm
+    # The standard deviation of LSTR's learned topology at the start. The authors' zero starts all heads alike.
+    topology_spread: float = Field(0, ge=0)
     firing_penalty: float = Field(0, ge=0)
     rotation_degrees: tuple[float, float, float] = (0, 0, 0)  # the most about x, y and z
     scale: float = Field(0, ge=0, lt=1)  # the most by which each axis shrinks or grows
