@@ -4,10 +4,13 @@ READY := .venv/.ready
 
 .PHONY: demo test lint bench
 
+# In a folder of its own, so that it replaces no bundle or clip of the user's.
 demo: $(READY)
-	$(BIN)/python examples/make_clip.py skel.npy --force
-	$(BIN)/s3t-deploy export examples/ucla-small/best_model.pth --target loihi2 --force
-	$(BIN)/s3t-deploy simulate --stream skel.npy --backend lava
+	mkdir -p demo
+	$(BIN)/python examples/make_clip.py demo/skel.npy --force
+	$(BIN)/s3t-deploy export examples/ucla-small/best_model.pth --target loihi2 --out demo/s3t-bundle --force
+	$(BIN)/s3t-deploy simulate demo/s3t-bundle --stream demo/skel.npy --backend lava
+	$(BIN)/s3t-deploy report demo/s3t-bundle --stream demo/skel.npy --html demo/report.html --force
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile

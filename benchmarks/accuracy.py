@@ -1,22 +1,50 @@
-"""Top-1 on NW-UCLA's `val` clips: at 8 bits, in streaming, and against the share of a clip seen."""
+"""Top-1 on NW-UCLA's `val` clips. Name parts to run only those: python -m benchmarks.accuracy precision streams."""
 
 import json
+from functools import cache
 
 import numpy as np
+import torch
 
 import s3t_deploy
-from benchmarks.common import bundle, checkpoint, ucla
-from s3t_deploy.bundle.reader import load_bundle
+from benchmarks.common import SHARED, bundle, checkpoint, run_parts, ucla
+from s3t_deploy.bundle.reader import load_bundle, read_manifest
 from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.workflows.inputs import DataSet
+from s3t_deploy.workflows.reporting import sampled_figures
 
 
-def against_float(name: str, **options: object) -> str:
-    expected = np.load(checkpoint(name).with_name("expected.npz"))
-    result = s3t_deploy.evaluate(bundle(name, **options), data=ucla() / "val")
-    theirs = expected["logits"].argmax(1)
-    kept = (result.scores.argmax(1) == theirs).mean()
-    return f"float {(theirs == expected['labels']).mean():.1%}, bundle {result.top1:.1%}, predictions kept {kept:.1%}"
+@cache
+def float_predictions(name: str) -> np.ndarray:
+    result = s3t_deploy.evaluate(checkpoint(name), data=ucla() / "val")
+    print(f"{name} in float: {result.top1:.1%}")
+    return result.scores.argmax(1)
+
+
+def against_float(name: str, **options: object) -> None:
+    theirs, path = float_predictions(name), bundle(name, **options)
+    result = s3t_deploy.evaluate(path, data=ucla() / "val")
+    figures = sampled_figures(load_bundle(path), ucla() / "val", None, None)
+    print(
+        f"  {options or '8 bits'}: {result.top1:.1%}, predictions kept {(result.scores.argmax(1) == theirs).mean():.1%}"
+        f"; {figures['totals']['synapse_bytes'] / 1e6:.2f} MB of synapses, "
+        f"{figures['activity']['synops'] / 1e6:.0f}M operations, {len(figures['cores'])} cores"
+    )
+
+
+def precision() -> None:
+    for name in ("example", "ucla-small", "ucla-small-first", "ucla-full"):
+        against_float(name)
+    train = ucla() / "train"
+    for options in (
+        {"partition": "on-chip"},
+        {"weight_bits": 4},
+        {"weight_bits": 4, "calibrate": train},
+        {"weight_bits": 2, "calibrate": train},
+        {"prune_routing": 0.5},
+        {"prune_routing": 0.5, "calibrate": train},
+    ):
+        against_float("ucla-full", **options)
 
 
 def joined_clips() -> tuple[np.ndarray, np.ndarray]:
@@ -32,8 +60,11 @@ def streaming(name: str, frames: np.ndarray, labels: np.ndarray, **mode: int) ->
         answers = [answer for frame in frames for answer in session.push(frame)]
     # A prediction is judged by the class that fills most of the frames that it covers.
     right = np.array([a.prediction == np.bincount(labels[a.first_frame : a.frame + 1]).argmax() for a in answers])
-    ends = np.array([answer.steps == 16 for answer in answers])
-    return f"{right.mean():.1%}" + ("" if "window" in mode else f" at every step, {right[ends].mean():.1%} at the 16th")
+    if "window" in mode:
+        return f"{right.mean():.1%}"
+    window = read_manifest(bundle(name)).recipe.window
+    last = np.array([answer.steps == window for answer in answers])
+    return f"{right.mean():.1%} over all steps, {right[last].mean():.1%} at the last before a reset"
 
 
 def by_share_seen(name: str) -> str:
@@ -43,19 +74,29 @@ def by_share_seen(name: str) -> str:
         right = np.mean(
             [engine.run(s.inputs[0][None]).prefix_logits[:, 0].argmax(1) == s.label for s in samples], axis=0
         )
-    return ", ".join(f"{steps / 16:.0%}: {right[steps - 1]:.1%}" for steps in (2, 4, 8, 12, 16))
+    return ", ".join(
+        f"{share:.1%}: {right[round(share * len(right)) - 1]:.1%}" for share in (0.125, 0.25, 0.5, 0.75, 1)
+    )
 
 
-def main() -> None:
-    print("All simulated, on the native engine")
-    for name in ("ucla-small", "ucla-small-first", "ucla-full"):
-        print(f"{name} at 8 bits: {against_float(name)}")
+def streams() -> None:
     frames, labels = joined_clips()
-    for name in ("ucla-small", "ucla-full"):
+    for name in ("example", "ucla-full"):
         print(f"{name} by share of the clip seen: {by_share_seen(name)}")
         for mode in ({"stride": 1}, {"stride": 2}, {"stride": 3}, {"window": 32, "hop": 8}, {"window": 48, "hop": 8}):
             print(f"{name} on {len(frames):,} joined frames, {mode}: {streaming(name, frames, labels, **mode)}")
 
 
+def skateformer() -> None:
+    torch.set_num_threads(1)
+    expected = np.load(SHARED / "checkpoints/skateformer-ucla/expected.npz")["logits"]
+    models = {"PyTorch": checkpoint("skateformer-ucla"), "bundle": bundle("skateformer-ucla", target="cpu")}
+    for name, model in models.items():
+        result = s3t_deploy.evaluate(model, data=ucla() / "val")
+        error = np.abs(result.scores - expected).max()
+        print(f"SkateFormer, {name}: {result.top1:.1%}, logits within {error:.1e} on {result.clips} clips")
+
+
 if __name__ == "__main__":
-    main()
+    print("All simulated")
+    run_parts(precision, streams, skateformer)

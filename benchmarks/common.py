@@ -7,6 +7,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,8 +26,19 @@ _scratch = tempfile.TemporaryDirectory(prefix="s3t-bench-")
 SCRATCH = Path(_scratch.name)
 
 
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Those that the command line names, or all."""
+    by_name = {part.__name__: part for part in parts}
+    if set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"Name any of: {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
 def checkpoint(name: str) -> Path:
-    path = SHARED / "checkpoints" / name / "best_model.pth"
+    if name == "example":
+        return Path(__file__).parents[1] / "examples/ucla/best_model.pth"
+    path = SHARED / "checkpoints" / name / ("weights.pt" if name.startswith("skateformer") else "best_model.pth")
     if not path.exists():
         sys.exit(f"{path} is missing. Set S3T_SHARED to the folder with the reference checkpoints and data.")
     return path

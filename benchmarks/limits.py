@@ -11,7 +11,7 @@ import torch
 import yaml
 
 import s3t_deploy
-from benchmarks.common import SCRATCH, bundle, checkpoint, first_clip, measure
+from benchmarks.common import SCRATCH, bundle, checkpoint, first_clip, measure, run_parts
 
 
 def export() -> None:
@@ -90,8 +90,5 @@ def streams() -> None:
         print(f"{count:,} frames on {backend} {mode}: {run.seconds:.0f} s, {early:.0f} MB early and {late:.0f} MB late")
 
 
-PARTS = {part.__name__: part for part in (export, lava, mapping, npz, streams)}
-
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or PARTS:
-        PARTS[chosen]()
+    run_parts(export, lava, mapping, npz, streams)

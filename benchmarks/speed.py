@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks import ceiling, peers
-from benchmarks.common import COMMAND, bundle, checkpoint, first_clip, val_clips
+from benchmarks.common import COMMAND, bundle, checkpoint, first_clip, run_parts, val_clips
 from benchmarks.lava_speed import lava_growth, lava_projection, lava_step
 from benchmarks.scale import largest_model, live_stream, many_clips
 from benchmarks.timing import race
@@ -82,9 +82,6 @@ def start_up() -> None:
     )
 
 
-_SPEED = throughput, two_threads, start_up, lava_step, lava_projection
-PARTS = {part.__name__: part for part in (*_SPEED, many_clips, largest_model, live_stream, lava_growth)}
-
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or PARTS:
-        PARTS[chosen]()
+    speed = throughput, two_threads, start_up, lava_step, lava_projection
+    run_parts(*speed, many_clips, largest_model, live_stream, lava_growth)
