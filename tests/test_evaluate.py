@@ -53,7 +53,7 @@ def test_an_ensemble_is_the_weighted_sum_with_each_models_own_recipe(shared, exp
     assert (saved["labels"] == np.load(data)["y_test"].argmax(1)).all()
     assert result["top5"] == (np.argsort(-saved["scores"])[:, :5] == saved["labels"][:, None]).any(1).mean()
     assert "each of the 3 models" in refusal("evaluate", *bundles, "--data", data, "--weights", "1,2")
-    assert "Fuse models of one data set" in refusal("evaluate", bundles[0], exported(EXAMPLE), "--data", data)
+    assert "Give models of one data set" in refusal("evaluate", bundles[0], exported(EXAMPLE), "--data", data)
 
 
 def test_clips_without_labels_give_scores_but_no_accuracy(example, tmp_path):
