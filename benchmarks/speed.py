@@ -1,10 +1,13 @@
 """`make bench`. Name parts to run only those: python -m benchmarks.speed throughput start_up."""
 
 import copy
+import multiprocessing
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,7 +19,7 @@ from benchmarks.scale import largest_model, live_stream, many_clips
 from benchmarks.timing import race
 from s3t_deploy.engines.native.library import library
 from s3t_deploy.models.checkpoint import load_checkpoint
-from s3t_deploy.workflows.scoring import Scorer
+from s3t_deploy.workflows.scoring import Running, Scorer
 
 CLIPS = 32
 _FLOAT_RUN = """
@@ -32,10 +35,11 @@ def _in_batches(run: peers.Runner, clips: np.ndarray, size: int) -> np.ndarray:
 
 
 def throughput() -> None:
+    print("Timing the rivals. In the first run, torch.compile takes several minutes.", flush=True)
     torch.set_num_threads(1)
     clips, model = val_clips("ucla-full", CLIPS), load_checkpoint(checkpoint("ucla-full")).model.float()
     compiled, by_frame = peers.compiled(copy.deepcopy(model)), peers.onnx_by_frame(model, 16)
-    native = Scorer(bundle("ucla-full")).start(ExitStack(), threads=1)
+    native = _on_one_thread(bundle("ucla-full"))
     runners = {("SpikingJelly", size): peers.spikingjelly(model) for size in (1, 2, 4, 8, 16)}
     runners |= {("torch.compile", size): compiled for size in (1, 4)}
     runners |= {("ONNX Runtime", size): by_frame for size in (1, 4, 8, 32)}
@@ -63,11 +67,23 @@ def throughput() -> None:
     print(f"Limit for those stages, the updates plus the cheaper of the other two: {limit * 1e3:.2f} ms\n{parts}")
 
 
+@cache
+def _on_one_thread(path: Path) -> Running:
+    return Scorer(path).start(ExitStack(), threads=1)
+
+
+def _logits_apart(path: Path, clips: np.ndarray) -> np.ndarray:
+    return _on_one_thread(path).logits(clips)
+
+
 def two_threads() -> None:
-    clips, scorer = val_clips("ucla-full", 64), Scorer(bundle("ucla-full"))
+    clips, path = val_clips("ucla-full", 64), bundle("ucla-full")
     with ExitStack() as stack:
-        one, two = race({n: partial(scorer.start(stack, n).logits, clips) for n in (1, 2)}, rounds=15).values()
-    print(f"Two threads against one: {one / two:.2f} times")
+        rivals = {count: partial(Scorer(path).start(stack, count).logits, clips) for count in (1, 2)}
+        pool = stack.enter_context(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")))
+        rivals["processes"] = lambda: list(pool.map(_logits_apart, [path] * 8, np.split(clips, 8)))
+        one, two, apart = race(rivals, rounds=41).values()
+    print(f"Two threads against one: {one / two:.2f} times; two processes, which share nothing: {one / apart:.2f}")
 
 
 def start_up() -> None:

@@ -1,6 +1,8 @@
 """Running a bundle's host stages in ONNX Runtime."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import onnxruntime
@@ -16,6 +18,16 @@ _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(bo
 HostState = list[Array]
 
 
+@cache
+def _share_one_arena() -> None:
+    """Stages then reuse memory that is still in the cache. An arena each misses it, and malloc can refault pages."""
+    arena, default = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    with suppress(RuntimeError):  # the caller's program has registered one, which serves as well
+        onnxruntime.create_and_register_allocator(
+            onnxruntime.OrtMemoryInfo("Cpu", arena, 0, default), onnxruntime.OrtArenaCfg(0, -1, -1, -1)
+        )
+
+
 class OnnxModel:
     """It keeps no state, so threads can share it."""
 
@@ -24,8 +36,9 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # clips run side by side instead
         options.log_severity_level = 4
-        # Stages then reuse the same memory, which is still in the cache, instead of an arena each.
-        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+        options.enable_mem_pattern = False
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         try:
             self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's exceptions share no base class
