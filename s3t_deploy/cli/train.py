@@ -26,7 +26,7 @@ from s3t_deploy.cli.terminal import progress_bar
 @click.option("--threads", type=click.IntRange(1, 1024), help="[default: PyTorch's choice]")
 @click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 @options.layout
-@options.split
+@click.option("--split", metavar="NAME", help="Which part of the training data to read. [default: train]")
 @options.force
 @command
 def train(**arguments: Any) -> Output:
