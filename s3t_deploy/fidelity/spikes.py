@@ -80,7 +80,7 @@ def saturations(stored: Graph, signals: Signals) -> Counter[str]:
             source = node.sources[0]
             if stored.is_current(source):
                 counts[node.name] += int(np.count_nonzero(np.abs(signals[source]) >= stored.peak(source)))
-            voltage = np.zeros((), np.int64)
+            voltage: Array = np.zeros((), np.int64)
             for current in input_current(node, signals) if isinstance(node, Population) else signals[source]:
                 voltage = step_neurons(node.neuron, voltage, current)[1]
                 counts[node.name] += int(np.count_nonzero(voltage == -VOLTAGE_LIMIT))

@@ -23,7 +23,7 @@ class CausalRecipe:
             )
         self.recipe, self.steps = recipe, 0
         self.origin: Array | None = None
-        self.known = np.zeros((recipe.persons, recipe.joints, 3), np.float32)
+        self.known: Array = np.zeros((recipe.persons, recipe.joints, 3), np.float32)
         self.waiting: Array | None = None
 
     def push(self, frame: Array) -> tuple[list[Array], Notes]:

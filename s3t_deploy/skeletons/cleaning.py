@@ -63,7 +63,9 @@ def mend(frames: Array, name: str) -> tuple[Array, Notes]:
         if len(known):
             mended[wanted, person, joint, axis] = np.interp(wanted, known, frames[known, person, joint, axis])
         else:  # never tracked: the middle of the body is the least wrong place
-            others = np.ma.masked_array(frames[wanted, person, :, axis], missing[wanted, person, :, axis])
+            others: np.ma.MaskedArray = np.ma.masked_array(
+                frames[wanted, person, :, axis], missing[wanted, person, :, axis]
+            )
             mended[wanted, person, joint, axis] = others.mean(axis=1).filled(0)
     # Frames of NaN after the last person, and persons who never appear, are padding.
     count = int(missing[: valid_length(mended), seen.any(axis=0)].sum())

@@ -65,7 +65,7 @@ def read_skeleton(path: Path, options: ReadOptions) -> Source:
         persons = _assign(_plausible(tracks) if len(tracks) > 1 else tracks)
     if not persons:
         raise DeployError(f"{path} has no usable body: {len(tracks)} tracked, none for long. It gets no class.")
-    clip = np.zeros((frames, len(persons), options.joints, 3), np.float32)
+    clip: Array = np.zeros((frames, len(persons), options.joints, 3), np.float32)
     for person, joined in enumerate(persons):
         for track in joined:
             clip[list(track), person] = list(track.values())

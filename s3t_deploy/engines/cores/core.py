@@ -17,7 +17,9 @@ class CoreMachine:
 
     def __init__(self, table: CoreTable, signals: dict[str, int]) -> None:
         self.table, self.signals, self.steps = table, signals, 0
-        self.voltages = [np.zeros((part.patch.positions, part.patch.channels), np.int64) for part in table.slices]
+        self.voltages: list[Array] = [
+            np.zeros((part.patch.positions, part.patch.channels), np.int64) for part in table.slices
+        ]
         self.accumulators = [
             deque(np.zeros(voltage.shape) for _ in range(1 + max(group.delay for group in part.synapses)))
             for part, voltage in zip(table.slices, self.voltages, strict=True)

@@ -76,7 +76,8 @@ class Workspace:
         calls: list[tuple[int, int]] = []
         for population, packed in populations:
             spikes = self.buffers[population.name][self.past :]
-            arguments = self.sizes | packed.constants | {"channels": spikes.shape[-1], "spikes": spikes, "state": 0}
+            own: Arguments = {"channels": spikes.shape[-1], "spikes": spikes, "state": 0}
+            arguments = self.sizes | packed.constants | own
             if self.partial:
                 self.states.append(aligned_zeros(spikes.shape[1:], np.int32))
                 arguments["state"] = self.states[-1]
