@@ -8,7 +8,7 @@ READY := .venv/.ready
 demo: $(READY)
 	mkdir -p demo
 	$(BIN)/python examples/make_clip.py demo/skel.npy --force
-	$(BIN)/s3t-deploy export examples/ucla-small/best_model.pth --target loihi2 --out demo/s3t-bundle --force
+	$(BIN)/s3t-deploy export examples/ucla/best_model.pth --target loihi2 --out demo/s3t-bundle --force
 	$(BIN)/s3t-deploy simulate demo/s3t-bundle --stream demo/skel.npy --backend lava
 	$(BIN)/s3t-deploy report demo/s3t-bundle --stream demo/skel.npy --html demo/report.html --force
 

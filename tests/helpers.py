@@ -25,7 +25,7 @@ from s3t_deploy.models.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
-EXAMPLE = ROOT / "examples/ucla-small"
+EXAMPLE = ROOT / "examples/ucla"
 COMMAND = [sys.executable, "-m", "s3t_deploy"]
 VARIANTS = [
     f"variants/{name}"

@@ -127,10 +127,10 @@ BAD_FILES = {
     "wrong shape in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(3)}, path),
     "values in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(10) / 0}, path),
     "several sets of weights (a, b)": lambda path: torch.save({"a": WEIGHTS, "b": WEIGHTS}, path),
-    "embed_dim is 128 in the config and 64": lambda path: set_config(path, "model_args", embed_dim=128),
+    "embed_dim is 64 in the config and 128": lambda path: set_config(path, "model_args", embed_dim=64),
     "num_heads is 4 in the config and 8": lambda path: set_config(path, "model_args", num_heads=4),
     "num_nodes is 25 in the config and 20": lambda path: set_config(path, "model_args", num_nodes=25),
-    "mlp_ratio is 128 in the config and 256": lambda path: set_config(path, "model_args", mlp_ratio=2),
+    "mlp_ratio is 256 in the config and 512": lambda path: set_config(path, "model_args", mlp_ratio=2),
     "lstr_mode is learned in the config": lambda path: set_config(path, "model_args", lstr_mode="learned"),
     "v_threshold: Input should be greater": lambda path: set_config(path, "model_args", v_threshold=-1),
     "window: Input should be less": lambda path: set_config(path, "test_feeder_args", window_size=10**9),
@@ -159,7 +159,7 @@ def test_a_config_inherits_through_base(path):
     text = "_base_: [configs/bone.yaml]\r\nmodel_args:\r\n  leak: 25e-2\r\n"
     path.with_name("config.yaml").write_text(text, encoding="utf-8-sig")
     checkpoint = load_checkpoint(path)
-    assert (checkpoint.recipe.bone, checkpoint.recipe.window, checkpoint.model.settings.leak) == (True, 16, 0.25)
+    assert (checkpoint.recipe.bone, checkpoint.recipe.window, checkpoint.model.settings.leak) == (True, 24, 0.25)
 
 
 def test_an_unknown_setting_is_named(path):

@@ -68,7 +68,7 @@ def test_inspect_tells_the_three_kinds_apart(example, folder):
     assert (checkpoint["kind"], checkpoint["revision"], checkpoint["settings"]["embed_dim"]) == (
         "checkpoint",
         "current",
-        64,
+        128,
     )
     assert (bundle["kind"], bundle["weights_sha256"]) == ("bundle", checkpoint["weights_sha256"])
     skeletons = cli_json("inspect", folder, "--bundle", example)

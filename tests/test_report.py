@@ -46,7 +46,7 @@ def hostile(exported, tmp_path_factory):
 def test_a_static_report_keeps_the_contract_and_says_that_it_is_static(example):
     report = cli_json("report", example)
     assert (report["static"], report["cost"], report["chips"]) == (True, None, 1)
-    assert sum(core["neurons"] for core in report["cores"]) == report["neurons"] == 20 * 64 * (1 + 2 * 16)
+    assert sum(core["neurons"] for core in report["cores"]) == report["neurons"] == 20 * 128 * (1 + 2 * 16)
     assert len({(core["chip"], core["core"]) for core in report["cores"]}) == len(report["cores"])
     for key in ("neurons", "synapse_bytes", "input_axons"):
         assert 0 < max(core[key] for core in report["cores"]) <= report["limits"][key]
@@ -61,24 +61,24 @@ def test_the_summary_fits_one_screen(example, clip):
 
 
 def test_counted_messages_are_those_that_running_cores_receive(example, monkeypatch):
-    bundle, clips = load_bundle(example), random_clips(1, 16, 1, 20)
+    bundle, clips = load_bundle(example), random_clips(1, 24, 1, 20)
     mapped, counts = map_graph(bundle.graph, bundle.manifest.profile), SpikeCounts(bundle.graph)
     counts.add(run_bundle(example, "native", clips))
     received, integrate = np.zeros(len(mapped.tiling.cores)), CoreMachine.integrate
 
     def counting(core, messages):
-        received[core.table.number] += len(messages) * (32 < core.steps <= 48)  # a period with the pipeline full
+        received[core.table.number] += len(messages) * (24 < core.steps <= 48)  # a period with the pipeline full
         integrate(core, messages)
 
     monkeypatch.setattr(CoreMachine, "integrate", counting)
-    PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier)).run(np.repeat(clips, 4, axis=0))
+    PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier)).run(np.repeat(clips, 3, axis=0))
     assert received.all()
     assert (count_activity(mapped, counts).messages_in == received).all()
 
 
 def test_synaptic_operations_are_spikes_times_non_zero_weights(example):
     bundle, counts = load_bundle(example), SpikeCounts(load_bundle(example).graph)
-    counts.add(run_bundle(example, "native", random_clips(2, 16, 1, 20)))
+    counts.add(run_bundle(example, "native", random_clips(2, 24, 1, 20)))
     mapped = map_graph(bundle.graph, bundle.manifest.profile)
     expected = sum(
         transmit(replace(group, weight=group.weight != 0), counts.counts[source.split("@")[0]].astype(float)).sum()
@@ -94,10 +94,10 @@ def test_costs_add_up_and_are_ranges_only_where_constants_are(exported, example,
     two, one = (s3t_deploy.report(b, stream=clip).figures for b in (example, exported(EXAMPLE, target="loihi1")))
     cost, activity = two["cost"], two["activity"]
     assert cost["energy_mj"]["dynamic"][0] == pytest.approx(activity["synops"] * 6.8e-9)
-    assert cost["step_us"][0] == pytest.approx(max(core["synops"] for core in two["cores"]) / 16 * 0.4e-3)
-    assert cost["latency_ms"] == pytest.approx([(16 + 17) * (step + 233) / 1e3 for step in cost["step_us"]])
+    assert cost["step_us"][0] == pytest.approx(max(core["synops"] for core in two["cores"]) / 24 * 0.4e-3)
+    assert cost["latency_ms"] == pytest.approx([(24 + 17) * (step + 233) / 1e3 for step in cost["step_us"]])
     assert cost["energy_mj"]["static"][0] == pytest.approx(0.23e3 / cost["clips_a_second"][1])
-    assert sum(link["messages"] for link in activity["links"]) == pytest.approx(16 * two["placement"]["spike_hops"])
+    assert sum(link["messages"] for link in activity["links"]) == pytest.approx(24 * two["placement"]["spike_hops"])
     assert cost["energy_mj"]["total"][0] < cost["energy_mj"]["total"][1]
     assert one["cost"]["energy_mj"]["total"][0] == one["cost"]["energy_mj"]["total"][1]
     assert one["cost"]["host_round_trips"] == one["cost"]["steps_a_clip"] + 1  # it pays for the reset
@@ -131,9 +131,9 @@ def test_a_model_that_does_not_fit_is_refused_with_what_would_help(tmp_path):
     export = ("export", EXAMPLE / "best_model.pth", "--target", tmp_path / "small.toml", "--out", tmp_path / "b")
     message = refusal(*export, "--board", "Oheo Gulch")
     for part in (
-        "needs 11 cores",
+        "needs 22 cores",
         "have 4",
-        "neurons, with 42,240 needed of 16,380",
+        "neurons, with 84,480 needed of 16,380",
         "mlp.lif1",
         "--board kapoho-point",
     ):
@@ -141,7 +141,7 @@ def test_a_model_that_does_not_fit_is_refused_with_what_would_help(tmp_path):
     assert "have 8" in refusal(*export, "--max-chips", 2)
     assert "Choose oheo-gulch" in refusal(*export, "--board", "nahuku")
     assert not (tmp_path / "b").exists()
-    assert cli(*export, "--max-chips", 3).stdout.splitlines()[-1].startswith("Fits 11 cores on 3 small chips")
+    assert cli(*export, "--max-chips", 6).stdout.splitlines()[-1].startswith("Fits 22 cores on 6 small chips")
 
 
 def test_too_many_cores_for_lava_are_refused(lava, shared, exported, clip):
