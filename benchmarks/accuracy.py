@@ -28,7 +28,8 @@ def against_float(name: str, **options: object) -> None:
     print(
         f"  {options or '8 bits'}: {result.top1:.1%}, predictions kept {(result.scores.argmax(1) == theirs).mean():.1%}"
         f"; {figures['totals']['synapse_bytes'] / 1e6:.2f} MB of synapses, "
-        f"{figures['activity']['synops'] / 1e6:.0f}M operations, {len(figures['cores'])} cores"
+        f"{figures['activity']['synops'] / 1e6:.0f}M operations, "
+        f"{figures['activity']['routing_synops'] / 1e6:.2f}M in LSTR, {len(figures['cores'])} cores"
     )
 
 
@@ -59,9 +60,11 @@ def streaming(name: str, frames: np.ndarray, labels: np.ndarray, **mode: int) ->
     with s3t_deploy.Session(bundle(name), **mode) as session:
         answers = [answer for frame in frames for answer in session.push(frame)]
     # A prediction is judged by the class that fills most of the frames that it covers.
-    right = np.array([a.prediction == np.bincount(labels[a.first_frame : a.frame + 1]).argmax() for a in answers])
+    filled = [np.bincount(labels[answer.first_frame : answer.frame + 1]) for answer in answers]
+    right = np.array([answer.prediction == counts.argmax() for answer, counts in zip(answers, filled, strict=True)])
     if "window" in mode:
-        return f"{right.mean():.1%}"
+        pure = np.array([counts.max() == counts.sum() for counts in filled])
+        return f"{right.mean():.1%}; {right[pure].mean():.1%} on the {pure.mean():.0%} of windows that hold one class"
     window = read_manifest(bundle(name)).recipe.window
     last = np.array([answer.steps == window for answer in answers])
     return f"{right.mean():.1%} over all steps, {right[last].mean():.1%} at the last before a reset"
@@ -83,7 +86,7 @@ def streams() -> None:
     frames, labels = joined_clips()
     for name in ("example", "ucla-full"):
         print(f"{name} by share of the clip seen: {by_share_seen(name)}")
-        for mode in ({"stride": 1}, {"stride": 2}, {"stride": 3}, {"window": 32, "hop": 8}, {"window": 48, "hop": 8}):
+        for mode in ({"stride": 1}, {"stride": 2}, {"stride": 3}, {"window": 24, "hop": 8}, {"window": 32, "hop": 8}):
             print(f"{name} on {len(frames):,} joined frames, {mode}: {streaming(name, frames, labels, **mode)}")
 
 

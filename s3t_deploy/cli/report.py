@@ -96,8 +96,9 @@ def _costs(r: dict[str, Any]) -> list[str]:
         ("", f"({paper['share_of_dense_by_input']:.1%} by arriving spikes rather than layers' own rates)"),
     ]
     return [
-        f"Activity a clip (simulated, {activity['clips']:,} clip(s)): {count(activity['spikes'])} spikes, "
-        f"{count(activity['synops'])} synaptic operations, {count(activity['messages'])} messages",
+        f"A clip (simulated, mean of {activity['clips']:,}): {count(activity['spikes'])} spikes, "
+        f"{count(activity['messages'])} messages, {count(activity['synops'])} synaptic ops "
+        f"({count(activity['routing_synops'])} in LSTR)",
         "Cost (estimated; no chip was measured, and ranges span unknown constants)",
         *table([], rows, "<<"),
     ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from s3t_deploy.engines.base import Run
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.chip_ops import Routing
 from s3t_deploy.ir.graph import START, Graph
 from s3t_deploy.mapping.mapped import Mapped
 from s3t_deploy.mapping.placement import between_cores
@@ -46,6 +47,7 @@ class Activity:
     spikes: Array
     kernel_synops: Array  # through shared 1x1 kernels
     sparse_synops: Array
+    routing_synops: int  # LSTR's part of those, over all cores
     messages_out: Array
     messages_in: Array
     from_host: int
@@ -64,11 +66,14 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
     counts = {name: sent(name) for name in (*tiling.schedule.by_name, *tiling.schedule.taps)}
     # The host's figures collect in one more entry, at index HOST.
     fired, kernel, sparse, out, into = np.zeros((5, len(tiling.cores) + 1), np.int64)
+    routing = 0
     for number, core in mapped.tables.items():
         for part in core.slices:
             fired[number] += counts[part.population][part.patch.where].sum()
             for group, table in zip(tiling.schedule.by_name[part.population].synapses, part.synapses, strict=True):
-                (kernel if is_shared(group, tiling.profile) else sparse)[number] += _synops(table, counts)
+                synops = _synops(table, counts)
+                (kernel if is_shared(group, tiling.profile) else sparse)[number] += synops
+                routing += synops if isinstance(group, Routing) else 0
     messages = [int(counts[route.signal][route.patch.where][route.mask].sum()) for route in mapped.routes]
     np.add.at(out, [route.sender for route in mapped.routes], messages)
     np.add.at(into, [route.receiver for route in mapped.routes], messages)
@@ -80,6 +85,7 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
         spikes=fired[:HOST],
         kernel_synops=kernel[:HOST],
         sparse_synops=sparse[:HOST],
+        routing_synops=routing,
         messages_out=out[:HOST],
         messages_in=into[:HOST],
         from_host=int(out[HOST]),

@@ -160,6 +160,7 @@ def _activity(activity: Activity, counts: SpikeCounts, origin: str) -> Record:
         "clips": clips,
         "spikes": int(activity.spikes.sum()) / clips,
         "synops": int(activity.kernel_synops.sum() + activity.sparse_synops.sum()) / clips,
+        "routing_synops": activity.routing_synops / clips,
         "messages": int(activity.messages_out.sum()) / clips,
         "messages_from_host": activity.from_host / clips,
         "messages_to_host": activity.to_host / clips,
