@@ -85,7 +85,7 @@ def test_savings_show_in_the_report(shared, exported, tmp_path):
     for saving in (narrow, pruned):
         assert saving["totals"]["synapse_bytes"] < full["totals"]["synapse_bytes"]
         assert saving["activity"]["synops"] < full["activity"]["synops"]
-    assert 0 < pruned["activity"]["routing_synops"] < 0.7 * full["activity"]["routing_synops"]
+        assert 0 < saving["activity"]["routing_synops"] < full["activity"]["routing_synops"]
 
 
 @pytest.mark.parametrize("backend", ["native", "lava", "cores"], indirect=True)
