@@ -35,7 +35,7 @@ def _in_batches(run: peers.Runner, clips: np.ndarray, size: int) -> np.ndarray:
 
 
 def throughput() -> None:
-    print("Timing the rivals. In the first run, torch.compile takes several minutes.", flush=True)
+    print("Timing the rivals. In the first run, torch.compile can take over half an hour.", flush=True)
     torch.set_num_threads(1)
     clips, model = val_clips("ucla-full", CLIPS), load_checkpoint(checkpoint("ucla-full")).model.float()
     compiled, by_frame = peers.compiled(copy.deepcopy(model)), peers.onnx_by_frame(model, 16)
