@@ -12,6 +12,9 @@ demo: $(READY)
 	$(BIN)/s3t-deploy simulate demo/s3t-bundle --stream demo/skel.npy --backend lava
 	$(BIN)/s3t-deploy report demo/s3t-bundle --stream demo/skel.npy --html demo/report.html --force
 
+# glibc would hand each large array back to the kernel, and page faults are dear on virtual machines.
+test: export MALLOC_MMAP_THRESHOLD_ = 1000000000
+test: export MALLOC_TRIM_THRESHOLD_ = 2000000000
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 

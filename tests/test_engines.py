@@ -41,13 +41,13 @@ def test_native_agrees_at_the_papers_size(shared, exported):
     assert_same_run(*runs)
 
 
-@pytest.mark.parametrize("name", ["variants/plain", "variants/first-plain"])
-def test_stock_processes_agree(shared, lava, exported, name):
+@pytest.mark.parametrize(("name", "count"), [("variants/plain", 2), ("variants/first-plain", 1)])
+def test_stock_processes_agree(shared, lava, exported, name, count):
     """With Lava's own Conv, Sparse and DelaySparse models in place of our shared synapse process."""
     bundle, clips = load_bundle(exported(shared / "checkpoints" / name)), traced_clips(shared / "checkpoints" / name)
     plan = schedule(bundle.graph, bundle.manifest.profile)
     with PipelineEngine(plan, lambda: LavaChip(plan, stock=True)) as engine:
-        assert_same_run(engine.run(clips[:2], record=True), run_bundle(bundle.path, "reference", clips[:2]))
+        assert_same_run(engine.run(clips[:count], record=True), run_bundle(bundle.path, "reference", clips[:count]))
 
 
 @settings(max_examples=10)

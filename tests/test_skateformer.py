@@ -26,8 +26,9 @@ def bundle(weights, tmp_path_factory):
     return s3t_deploy.export(weights, "cpu", out=tmp_path_factory.mktemp("skate")).bundle
 
 
-@pytest.mark.parametrize(("source", "every"), [("weights", 16), ("bundle", 1)])
+@pytest.mark.parametrize(("source", "every"), [("weights", 16), ("bundle", 8)])
 def test_logits_equal_the_authors(request, weights, ucla, tmp_path, source, every):
+    """On a sample; benchmarks/accuracy.py compares every clip."""
     for path in sorted((ucla / "val").iterdir())[::every]:
         shutil.copy(path, tmp_path)
     result = s3t_deploy.evaluate(request.getfixturevalue(source), data=tmp_path)

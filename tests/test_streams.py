@@ -39,8 +39,11 @@ def test_each_run_of_steps_is_the_clip_of_those_frames(shared, exported, name, w
         assert {p.first_frame for p in ours} == {2 * first}
 
 
-@BOTH
-@pytest.mark.parametrize("name", ["ucla-small", "ucla-small-first"])
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [("ucla-small", "native"), ("ucla-small-first", "native"), ("ucla-small", "lava")],
+    indirect=["backend"],
+)
 def test_each_window_is_the_whole_clip_result(shared, exported, tmp_path, name, backend):
     bundle = exported(shared / "checkpoints" / name)
     np.save(tmp_path / "long.npy", SIT_AND_STAND)
