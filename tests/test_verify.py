@@ -6,7 +6,9 @@ import pytest
 import yaml
 
 import s3t_deploy
+from s3t_deploy.bundle.reader import load_bundle
 from tests.helpers import (
+    EXAMPLE,
     VARIANTS,
     cli,
     cli_json,
@@ -15,6 +17,7 @@ from tests.helpers import (
     random_clips,
     save_checkpoint,
     save_labelled,
+    sitting_down,
 )
 
 
@@ -135,3 +138,11 @@ def test_saturations_are_counted(folder, exported, tmp_path):
     np.save(tmp_path / "huge.npy", 1000 * random_clips(1, 6, 1, 20)[0, :, 0])
     assert verify(exported(folder), folder)["layers"][0]["saturations"] == 0
     assert verify(exported(folder), folder, "--data", tmp_path / "huge.npy")["layers"][0]["saturations"] > 100
+
+
+def test_channels_that_never_fire_count_as_no_error(example, tmp_path):
+    (kernel,) = load_bundle(example).graph.by_name["blocks.0.mlp.lif2"].synapses
+    assert not kernel.weight.any(axis=1).all()
+    np.save(tmp_path / "clip.npy", sitting_down())
+    result = s3t_deploy.verify(example, model=EXAMPLE / "best_model.pth", data=tmp_path / "clip.npy", lava_clips=0)
+    assert max(each.relative_error for each in result.parameters) < 0.1

@@ -14,7 +14,7 @@ from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population, 
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
 from s3t_deploy.ir.ranges import weight_range, weight_step
-from s3t_deploy.passes.outliers import tame
+from s3t_deploy.passes.outliers import settle_constant_channels, tame
 
 _HOST_TOLERANCE = 0.05  # relative; host weights keep about 10 bits or more
 # Calibration moves weights off their nearest level on purpose, but by no more than this (rms, in levels),
@@ -88,10 +88,12 @@ class _Node:
         )
 
     def _layer(self, node: Node, found: Node, lif: Lif, fixed: FixedLif) -> Iterator[Parameter]:
-        scale, bias = self.scale, lif.bias
+        scale, exact_bias, bias = self.scale, lif.bias, lif.bias
         if isinstance(node, Population) and isinstance(found, Population):
+            node = settle_constant_channels(node, self.graph)  # which changes no spike, and so is no error
             tamed = tame(node, self.graph)
-            assert isinstance(tamed.neuron, Lif)
+            assert isinstance(node.neuron, Lif) and isinstance(tamed.neuron, Lif)
+            exact_bias = node.neuron.bias
             bias, unit = tamed.neuron.bias, 1 if self.graph.is_current(node.sources[0]) else scale
             for wanted, aim, group in zip(node.synapses, tamed.synapses, found.synapses, strict=True):
                 kind = {Kernel: "kernel", Routing: "routing", OneToOne: "weight"}[type(group)]
@@ -99,7 +101,7 @@ class _Node:
                 yield self._entry(name, wanted.weight, group.weight, unit, self._is_off(aim.weight * unit, group))
         off = np.abs(fixed.bias / VOLTAGE_UNIT - bias * scale) > 1 + np.abs(bias * scale) / 1000
         yield self._entry(
-            "bias", lif.bias, fixed.bias, scale * VOLTAGE_UNIT, bool(off.any()) and not self._calibrated(found)
+            "bias", exact_bias, fixed.bias, scale * VOLTAGE_UNIT, bool(off.any()) and not self._calibrated(found)
         )
         yield self._entry(
             "threshold", lif.threshold, fixed.threshold, scale, abs(fixed.threshold - lif.threshold * scale) > 0.999

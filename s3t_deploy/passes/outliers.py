@@ -20,9 +20,11 @@ def tame(population: Population, graph: Graph) -> Population:
 
     Declines for a population with anything but kernels: routing and unit weights have no outliers.
     """
-    if not all(isinstance(group, Kernel) for group in population.synapses):
-        return population
-    return _cap_outliers(_settle_constant_channels(population, graph))
+    return _cap_outliers(settle_constant_channels(population, graph)) if _has_only_kernels(population) else population
+
+
+def _has_only_kernels(population: Population) -> bool:
+    return all(isinstance(group, Kernel) for group in population.synapses)
 
 
 def _with_rows_scaled(population: Population, factor: Array, bias: Array, cap: float = np.inf) -> Population:
@@ -31,7 +33,10 @@ def _with_rows_scaled(population: Population, factor: Array, bias: Array, cap: f
     return replace(population, synapses=tuple(groups), neuron=replace(population.neuron, bias=bias))
 
 
-def _settle_constant_channels(population: Population, graph: Graph) -> Population:
+def settle_constant_channels(population: Population, graph: Graph) -> Population:
+    """The exact half of `tame`."""
+    if not _has_only_kernels(population):
+        return population
     lif = population.neuron
     assert isinstance(lif, Lif)
     low, high = input_range(population, graph)
