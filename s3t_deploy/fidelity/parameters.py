@@ -14,7 +14,7 @@ from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population, 
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
 from s3t_deploy.ir.ranges import weight_range, weight_step
-from s3t_deploy.passes.outliers import settle_constant_channels, tame
+from s3t_deploy.passes.outliers import cap_outliers, settle_constant_channels
 
 _HOST_TOLERANCE = 0.05  # relative; host weights keep about 10 bits or more
 # Calibration moves weights off their nearest level on purpose, but by no more than this (rms, in levels),
@@ -91,7 +91,7 @@ class _Node:
         scale, exact_bias, bias = self.scale, lif.bias, lif.bias
         if isinstance(node, Population) and isinstance(found, Population):
             node = settle_constant_channels(node, self.graph)  # which changes no spike, and so is no error
-            tamed = tame(node, self.graph)
+            tamed = cap_outliers(node)
             assert isinstance(node.neuron, Lif) and isinstance(tamed.neuron, Lif)
             exact_bias = node.neuron.bias
             bias, unit = tamed.neuron.bias, 1 if self.graph.is_current(node.sources[0]) else scale

@@ -20,7 +20,7 @@ def tame(population: Population, graph: Graph) -> Population:
 
     Declines for a population with anything but kernels: routing and unit weights have no outliers.
     """
-    return _cap_outliers(settle_constant_channels(population, graph)) if _has_only_kernels(population) else population
+    return cap_outliers(settle_constant_channels(population, graph))
 
 
 def _has_only_kernels(population: Population) -> bool:
@@ -51,7 +51,10 @@ def settle_constant_channels(population: Population, graph: Graph) -> Population
     return _with_rows_scaled(population, ~(always | never), bias)
 
 
-def _cap_outliers(population: Population) -> Population:
+def cap_outliers(population: Population) -> Population:
+    """The approximate half of `tame`."""
+    if not _has_only_kernels(population):
+        return population
     assert isinstance(population.neuron, Lif)
     rows = np.abs(np.concatenate([group.weight for group in population.synapses], axis=1))
     peaks = rows.max(axis=1)
