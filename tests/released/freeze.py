@@ -1,0 +1,107 @@
+"""python -m tests.released.freeze NAME: store what this checkout writes, and its surface, as the release NAME.
+
+NAME.tar.xz gets what users keep, from seeded random weights and clips. NAME.json gets the surface.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+
+import s3t_deploy
+from s3t_deploy.models.layouts import authors_name
+from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
+from tests.helpers import ROOT, firing_model, save_checkpoint, save_labelled
+from tests.released import surface
+
+HERE = Path(__file__).resolve().parent
+EXPORTS = {
+    "paper": {},
+    "on-chip": {"partition": "on-chip"},
+    "loihi1": {"target": "loihi1"},
+}
+TINY = {"num_nodes": 20, "num_person": 1, "num_classes": 5, "embed_dim": 12, "depth": 1, "num_heads": 3}
+
+
+def write_checkpoints():
+    save_checkpoint(Path("current"), firing_model())
+    lower = {"v_threshold": 0.2}  # the first revision halves each input, and every layer must fire
+    first = firing_model(revision="first", **lower)
+    for name, parameter in first.named_parameters():
+        if name.endswith(("proj_q.1.bias", "proj_k.1.bias", "proj_v.1.bias")):
+            torch.nn.init.constant_(parameter, 1.3)
+    torch.nn.init.constant_(first.blocks[0].attn.proj_out[1].running_var, 0.05)
+    weights = {authors_name(key, "first"): value for key, value in first.state_dict().items()}
+    Path("first").mkdir()
+    torch.save({"model_state_dict": weights}, "first/best_model.pth")
+    config = {"model_args": TINY | lower, "test_feeder_args": {"window_size": 6}}
+    Path("first/config.yaml").write_text(yaml.safe_dump(config))
+    skate, pattern = SkateFormer(SkateSettings(num_classes=5)), torch.randn(97) / 10  # repeated, so that it packs small
+    for parameter in skate.parameters():
+        parameter.data = pattern[torch.arange(parameter.numel()) % len(pattern)].reshape(parameter.shape)
+    Path("scratch").mkdir()
+    torch.save(skate.state_dict(), "scratch/skateformer.pt")
+
+
+def write_bundles():
+    Path("extending.toml").write_text('extends = "loihi2"\n[core]\nneurons = 500\n')
+    shutil.copy(ROOT / "hw_profiles/loihi2.toml", "whole.toml")
+    for revision in ("current", "first"):
+        for name, options in EXPORTS.items():
+            s3t_deploy.export(f"{revision}/best_model.pth", out=f"bundles/{revision}-{name}", **options)
+    options = {"weight_bits": 4, "calibrate": "clips.npz", "prune_routing": 0.5, "formats": ["netx", "onnx"]}
+    s3t_deploy.export(surface.MODEL, "extending.toml", out="bundles/own-profile", **options)
+    s3t_deploy.export("scratch/skateformer.pt", "cpu", out="bundles/host-only")
+    bundles = sorted(Path("bundles").iterdir())
+    np.savez("scores.npz", **{path.name: s3t_deploy.evaluate(path, data="clips.npz").scores for path in bundles})
+    reports = {p.name: s3t_deploy.report(p, data="clips.npz").figures for p in bundles if p.name != "host-only"}
+    Path("reports.json").write_text(json.dumps(reports))
+
+
+def write_runs():
+    def stop(done, total):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    plan = {"epochs": 4, "batch_size": 10, "rotation_degrees": [5, 5, 5], "residual_bias": -0.5}
+    config = {"model_args": TINY | {"dropout": 0.25}, "test_feeder_args": {"window_size": 6}, "train_args": plan}
+    Path("tiny.yaml").write_text(yaml.safe_dump(config))
+    for name, arguments in (("run", {"config": "tiny.yaml"}), ("tuning", {"init": surface.MODEL, "epochs": 4})):
+        with suppress(KeyboardInterrupt):
+            s3t_deploy.train(data="clips.npz", out=name, threads=1, progress=stop, **arguments)
+        whole = s3t_deploy.train(data="clips.npz", out=f"scratch/{name}-whole", threads=1, **arguments)
+        Path(f"{name}-unbroken.json").write_text(json.dumps(whole.history))
+    s3t_deploy.explore(surface.MODEL, data="clips.npz", out="sweep", weight_bits=[8, 3], prune_routing=[0])
+
+
+def main(name):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        np.save("clip.npy", np.load(save_labelled("clips.npz", 20))["x_test"][0])
+        write_checkpoints()
+        write_bundles()
+        write_runs()
+        keys = {command: surface.json_keys(command) for command in surface.COMMANDS}
+        shutil.rmtree("scratch")
+        with tarfile.open(HERE / f"{name}.tar.xz", "x:xz") as archive:
+            archive.add(
+                ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+            )
+    found = {"signatures": surface.signatures(), "attributes": surface.attributes(), "flags": surface.flags()}
+    parts = (
+        f' "{title}": {{\n' + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items()) + "\n }"
+        for title, entries in (found | {"json_keys": keys}).items()
+    )
+    (HERE / f"{name}.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
