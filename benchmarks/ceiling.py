@@ -52,12 +52,18 @@ def kernels_of(graph: Graph) -> list[Kernel]:
     return [group for group in groups if isinstance(group, Kernel) and START not in group.sources]
 
 
+def changes(kernel: Kernel, run: Run) -> int:
+    """The rows of weights that native adds or takes away: one for each unit by which an input changed."""
+    x = sum(run.signals[source].astype(np.int16) for source in kernel.sources)
+    return int(np.abs(np.diff(x, axis=0, prepend=0)).sum())
+
+
 def describe_limit(graph: Graph, run: Run) -> tuple[float, str]:
     """(seconds a clip for the chip's stages, how that comes about)."""
     clips, rows = run.prefix_logits.shape[1], graph.window * graph.persons * graph.joints
     kernels = kernels_of(graph)
     updates = rows * sum(population.channels for population in graph.populations)
-    additions = sum(len(k.weight) * int(run.signals[source].sum()) for k in kernels for source in k.sources) / clips
+    additions = sum(len(kernel.weight) * changes(kernel, run) for kernel in kernels) / clips
     products = rows * sum(kernel.weight.size for kernel in kernels)
     product_rate = 512 * 1024**2 / race({0: int8_products([np.ones((1024, 1024))], 512)})[0]
     rates = additions_a_second(32) / _OPERATIONS_AN_UPDATE, additions_a_second(16), product_rate

@@ -1,5 +1,6 @@
 """Writing the linear chains of an integer graph in lava-dl's NetX HDF5 format, which holds nothing else."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -33,7 +34,7 @@ def describe_input(chain: Chain) -> str:
 def write_netx(path: Path, chain: Chain, graph: Graph) -> None:
     weights = [np.concatenate([group.weight for group in layer.synapses], axis=1) for layer in chain]
     peak = max(sum(map(graph.peak, group.sources)) for group in chain[0].synapses)
-    with h5py.File(path, "w") as file:
+    with h5py.File(content := io.BytesIO(), "w") as file:  # on a full disk, HDF5 itself crashes the process
         # The format has no field for these, so they are attributes that name the loader's arguments.
         file.attrs.update(input_message_bits=0 if peak == 1 else 8, reset_interval=graph.window, reset_offset=1)
         file.attrs["input"] = describe_input(chain)
@@ -56,6 +57,7 @@ def write_netx(path: Path, chain: Chain, graph: Graph) -> None:
                 "neuron/vThMant": layer.neuron.threshold,
             }
             _fill(file, index, fields)
+    path.write_bytes(content.getvalue())
 
 
 def _fill(file: h5py.File, index: int, fields: dict[str, object]) -> None:

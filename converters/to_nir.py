@@ -3,8 +3,10 @@
 Signals are (channels, joints). Values are in input units, and a step lasts DT seconds.
 """
 
+import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import nir
 import numpy as np
@@ -40,6 +42,11 @@ def to_nir(stage: tuple[Population, ...], graph: Graph) -> nir.NIRGraph:
                 edges.append((entry, name))
             edges += [(input_name(source) if source in inputs else source, entry) for source in group.sources]
     return nir.NIRGraph(nodes, edges)
+
+
+def write_nir(path: Path, graph: nir.NIRGraph) -> None:
+    nir.write(content := io.BytesIO(), graph)  # on a full disk, HDF5 itself crashes the process
+    path.write_bytes(content.getvalue())
 
 
 def ports(stage: tuple[Population, ...], graph: Graph) -> tuple[list[str], list[str]]:

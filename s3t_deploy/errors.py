@@ -20,6 +20,11 @@ def warn(message: str) -> None:
     warnings.warn(message, DeployWarning, stacklevel=2)
 
 
+def printable(text: object) -> str:
+    """With control characters spelled out, so that a user's text cannot steer a terminal or forge a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
 def listing(items: Iterable[object], most: int = 5, separator: str = ", ") -> str:
     """Join the first few items and count the rest, so that a message stays short."""
     names = [str(item) for item in items]
@@ -40,3 +45,13 @@ def field_problems(error: "ValidationError") -> str:
         field = ".".join(map(str, problem["loc"]))
         problems.append((f"{field}: " if field else "") + problem["msg"].removeprefix("Value error, "))
     return listing(problems, separator="; ")
+
+
+def missing_package(error: ImportError) -> DeployError:
+    module = (error.name or "").partition(".")[0]
+    if not isinstance(error, ModuleNotFoundError) or not module:
+        return DeployError(f"A package cannot be imported: {first_line(error)}. Install it again.")
+    package = {"yaml": "PyYAML", "distributed": '"dask[distributed]"', "dask": '"dask[distributed]"'}.get(
+        module, module
+    )
+    return DeployError(f"This needs {module}, which is not installed. Add it with: pip install {package}")

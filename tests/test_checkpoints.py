@@ -1,6 +1,8 @@
 """Checkpoints and configs as users have them."""
 
+import argparse
 import os
+import re
 import shutil
 import zipfile
 
@@ -11,7 +13,7 @@ import yaml
 
 from s3t_deploy import DeployWarning
 from s3t_deploy.models.checkpoint import load_checkpoint
-from tests.helpers import EXAMPLE, VARIANTS, cli_json, firing_model, refusal
+from tests.helpers import EXAMPLE, VARIANTS, cli, cli_json, firing_model, refusal
 
 WEIGHTS = torch.load(EXAMPLE / "best_model.pth", weights_only=True)["model_state_dict"]
 
@@ -61,6 +63,13 @@ SAVERS = {
     "nested": lambda path: torch.save({"epoch": 3, "run": {"net": WEIGHTS}}, path),
     "latest": lambda path: torch.save(
         {"model_state_dict": WEIGHTS, "optimizer_state_dict": OPTIMISER, "best_acc": np.float64(0.8)}, path
+    ),
+    "a prefix": lambda path: torch.save({"state_dict": prefixed("model.") | {"loss.weight": torch.ones(2)}}, path),
+    "thop": lambda path: torch.save(
+        WEIGHTS | {"total_ops": torch.ones(1), "blocks.0.total_params": torch.ones(1)}, path
+    ),
+    "arguments": lambda path: torch.save(
+        {"model": WEIGHTS, "args": argparse.Namespace(lr=0.1, out=path), "random": np.random.get_state()}, path
     ),
     "legacy format": lambda path: torch.save(WEIGHTS, path, _use_new_zipfile_serialization=False),
     "GPU": lambda path: save_as_from_gpu(WEIGHTS, path),
@@ -126,7 +135,9 @@ BAD_FILES = {
     "unknown keys pos_embed": lambda path: torch.save(WEIGHTS | {"pos_embed": torch.ones(2)}, path),
     "wrong shape in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(3)}, path),
     "values in head_fc.bias": lambda path: torch.save(WEIGHTS | {"head_fc.bias": torch.ones(10) / 0}, path),
-    "several sets of weights (a, b)": lambda path: torch.save({"a": WEIGHTS, "b": WEIGHTS}, path),
+    "several sets of weights (a, b). Choose one with --weights-key": lambda path: torch.save(
+        {"a": WEIGHTS, "b": WEIGHTS}, path
+    ),
     "embed_dim is 64 in the config and 128": lambda path: set_config(path, "model_args", embed_dim=64),
     "num_heads is 4 in the config and 8": lambda path: set_config(path, "model_args", num_heads=4),
     "num_nodes is 25 in the config and 20": lambda path: set_config(path, "model_args", num_nodes=25),
@@ -166,3 +177,58 @@ def test_an_unknown_setting_is_named(path):
     set_config(path, "model_args", v_treshold=1.0)
     with pytest.warns(DeployWarning, match="sets v_treshold in model_args"):
         load_checkpoint(path)
+
+
+AVERAGED = WEIGHTS | {"head_fc.bias": WEIGHTS["head_fc.bias"] + 1}
+
+
+@pytest.mark.parametrize(
+    ("saved", "plain", "key"),
+    [
+        ({"model_ema": AVERAGED, "model": WEIGHTS}, "model", "model_ema"),
+        (
+            {"ema": {f"module.{k}": v for k, v in AVERAGED.items()} | {"n_averaged": torch.ones(())}, "net": WEIGHTS},
+            "net",
+            "ema",
+        ),
+        ({"state_dict": prefixed("model.") | {f"ema.{k}": v for k, v in AVERAGED.items()}}, "state_dict/model", "ema"),
+    ],
+)
+def test_of_several_sets_of_weights_the_one_taken_is_named_and_can_be_chosen(path, saved, plain, key):
+    torch.save(AVERAGED, averaged := path.with_name("averaged.pt"))
+    torch.save(saved, path)
+    first, chosen = cli_json("inspect", path), cli_json("inspect", path, "--weights-key", key)
+    assert first["weights_sha256"] == load_checkpoint(EXAMPLE / "best_model.pth").fingerprint()
+    assert f"Took '{plain}'; --weights-key" in first["warnings"][0]
+    assert (chosen["weights_sha256"], chosen["warnings"]) == (load_checkpoint(averaged).fingerprint(), [])
+    assert "Give --weights-key one of" in refused(path, "--weights-key", "best")
+
+
+def test_the_authors_own_keys_draw_no_warning(path):
+    set_config(path, "model_args", surrogate_alpha=2.0, backend="auto", atg_alpha_init=0.8, s3_decay_init=-2.0)
+    with path.with_name("config.yaml").open("a") as config:
+        config.write("num_epoch: 250\nbase_lr: 0.01\nuse_amp: true\ntrain_feeder_args: {split: train}\n")
+    assert cli_json("inspect", path)["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("bone:", "Bone:", "error: .* sets Bone in test_feeder_args.*Spell it bone"),
+        ("leak:", "Leak:", "error: .* sets Leak in model_args.*Spell it leak"),
+        ("test_feeder_args:", "Test_feeder_args:", "error: .* Spell it test_feeder_args"),
+        ("vel:", "motion:", "warning: .* sets motion in test_feeder_args.*Did you mean vel"),
+        ("test_feeder_args:", "test_feder_args:", "warning: .* sets test_feder_args .*Did you mean test_feeder_args"),
+        ("train_args:", "model_args:", "error: .* model_args is given twice, first at line 2"),
+        ("vel:", "bone:", "error: .* bone is given twice"),
+    ],
+)
+def test_a_slip_in_a_config_is_named(path, old, new, said):
+    path.with_name("config.yaml").write_text((EXAMPLE / "config.yaml").read_text().replace(old, new))
+    assert re.search(said, cli("inspect", path).stderr)
+
+
+@pytest.mark.parametrize(("stated", "used"), [(0, 0.01), (0.3, 0.3), (0.999, 0.99), (1, 0.99)])
+def test_a_fixed_decay_is_clamped_as_the_authors_clamp_it(path, stated, used):
+    set_config(path, "model_args", s3_decay_mode="fixed", s3_fixed_decay=stated)
+    assert set(load_checkpoint(path).model.blocks[0].attn.decay().tolist()) == {used}

@@ -9,14 +9,14 @@ from distributed import Client
 from numpy.testing import assert_array_equal
 
 import s3t_deploy
-from tests.helpers import cli_json, firing_model, refusal, save_checkpoint, save_labelled
+from tests.helpers import COMMAND, cli_json, firing_model, refusal, save_checkpoint, save_labelled
 
 DASK = [sys.executable, "-m", "dask"]
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """(address, workers). They run in another folder, where the tests' relative paths lead nowhere."""
+    """(address, workers, scheduler). They run in another folder, where the tests' relative paths lead nowhere."""
     folder, processes = tmp_path_factory.mktemp("cluster"), []
 
     def start(*arguments):
@@ -26,10 +26,10 @@ def cluster(tmp_path_factory):
     try:
         start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
         for _ in range(2):
-            start("worker", "--scheduler-file", "scheduler.json", "--no-nanny", "--nthreads", "1")
+            start("worker", "--scheduler-file", "scheduler.json", "--no-nanny", "--nthreads", "3")
         with Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:]
+        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:], processes[0]
     finally:
         for process in processes:
             process.kill()
@@ -49,8 +49,13 @@ def test_a_sweep_on_the_cluster_equals_one_here(cluster, local):
     assert cli_json(*sweep, "--scheduler", cluster[0])["points"] == cli_json(*sweep)["points"]
 
 
+def test_threads_of_a_worker_do_not_mix_a_checkpoints_state(cluster, local):
+    expected = s3t_deploy.evaluate("best_model.pth", data="clips.npz", threads=1).scores
+    assert_array_equal(s3t_deploy.evaluate("best_model.pth", data="clips.npz", scheduler=cluster[0]).scores, expected)
+
+
 def test_scores_are_equal_as_workers_are_killed(cluster, local):
-    address, workers = cluster
+    address, workers, _ = cluster
     assert len(set(local.scores[:, 0])) > 300
     assert_array_equal(s3t_deploy.evaluate(data="clips.npz", scheduler=address).scores, local.scores)
 
@@ -65,6 +70,21 @@ def test_scores_are_equal_as_workers_are_killed(cluster, local):
     assert "has had no worker" in refusal(
         "evaluate", "--data", "clips.npz", "--scheduler", address, "--stall-timeout", 1
     )
+
+
+def test_a_scheduler_that_dies_midway_is_a_message(cluster, local):
+    address, workers, scheduler = cluster
+    for worker in workers:
+        worker.kill()
+    command = [*COMMAND, "evaluate", "--data", "clips.npz", "--scheduler", address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        with Client(address, set_as_default=False) as client:
+            while not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks) > 1):
+                assert run.poll() is None
+        scheduler.kill()
+        errors = run.communicate(timeout=100)[1]
+    assert run.returncode == 1 and "Traceback" not in errors
+    assert errors.splitlines()[-1].startswith(f"error: The cluster at {address} failed")
 
 
 def test_a_wrong_address_is_refused(local):

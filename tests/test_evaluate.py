@@ -74,3 +74,23 @@ def test_inspect_tells_the_three_kinds_apart(example, folder):
     skeletons = cli_json("inspect", folder, "--bundle", example)
     assert (skeletons["kind"], skeletons["clips"], skeletons["first_clip"]["label"]) == ("skeletons", 4, 4)
     assert "(T,V,C)" in cli("inspect", folder / "a.json").stdout
+
+
+def test_inspect_lists_every_bad_file(folder):
+    bad = [f"{name}.json" for name in ("0", "c", *range(10, 40))]
+    for name in bad:
+        (folder / name).write_text("{")
+    result = cli_json("inspect", folder)
+    assert sorted(result["bad_files"]) == sorted(bad) and len(result["warnings"]) == len(bad)
+    assert result["first_clip"]["name"].endswith("a.json")
+
+
+def test_compare_shows_what_each_energy_is_made_of(exported, folder):
+    bundles = exported(EXAMPLE), exported(EXAMPLE, partition="on-chip")
+    paper, on_chip = cli_json("compare", *bundles, "--data", folder, "--no-plot")["models"]
+    assert [row[key] for row in (paper, on_chip) for key in ("host_macs", "macs")] == [16_312_320] * 2 + [
+        215_040,
+        16_312_320,
+    ]
+    for row in (paper, on_chip):
+        assert row["paper_energy_mj"] == pytest.approx((4.6 * row["macs"] + 0.9 * row["paper_sops"]) / 1e9)

@@ -254,3 +254,33 @@ def test_an_oversized_claim_is_refused_under_a_memory_cap(tmp_path, name, conten
     (tmp_path / name).unlink()
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_raw_tracks_are_packed_and_emptied_frames_dropped_as_in_ctr_gcn(tmp_path):
+    body, flicker = upright(30, 0), upright(5, 1)
+    frames = [{2: joints} for joints in flicker[:2]] + [{1: joints} for joints in body[:10]]
+    frames += [{2: joints} for joints in flicker[2:]] + [{1: joints} for joints in body[10:]]
+    (tmp_path / "a.skeleton").write_text(skeleton_text(frames))
+    assert_array_equal(read_clip(tmp_path / "a.skeleton", NTU).frames[:, 0], body - body[0, 1])
+
+
+def test_overlap_is_tested_on_packed_spans(tmp_path):
+    first, second = upright(24, 0), upright(14, 1, 0.7)
+    frames = [{1: joints} for joints in first[:12]] + [{3: joints} for joints in upright(11, 2)]
+    frames += [{2: joints} for joints in second] + [{1: joints} for joints in first[12:]]
+    (tmp_path / "a.skeleton").write_text(skeleton_text(frames))
+    expected = np.concatenate([first[:-1], second])[:, None] - first[0, 1]  # they share an end frame
+    assert_array_equal(read_clip(tmp_path / "a.skeleton", NTU).frames, expected)
+
+
+@pytest.mark.parametrize("row", [[np.nan] * 3, [0, np.nan, 1], [1, 1, 0], [-1, 0, 0], [0, np.inf, 0]])
+def test_one_hot_rows_that_name_no_one_class_are_refused(tmp_path, row):
+    np.savez(tmp_path / "a.npz", x_test=np.stack([rows(CLIP)] * 2), y_test=[[0.05, 0.9, 0.05], row])
+    with pytest.raises(DeployError, match=r"y_test.* in row 1\."):
+        read_clip(tmp_path / "a.npz", UCLA, 0)
+
+
+def test_json_that_would_fill_the_memory_is_refused(tmp_path):
+    (tmp_path / "a.json").write_text("[" + "[0,0,0]," * 8_000_000 + "[0,0,0]]")
+    with pytest.raises(DeployError, match="would take over 320 MiB"):
+        read_clip(tmp_path / "a.json", UCLA)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import s3t_deploy
 from s3t_deploy.engines.pytorch import TorchEngine
 from s3t_deploy.hw_profiles.loader import load_profile
+from s3t_deploy.models import fused
 from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.models.config import read_config
 from s3t_deploy.models.s3t_former import Lif
@@ -91,12 +92,72 @@ def test_the_firing_penalty_lowers_synaptic_operations():
     assert synops(30) < 0.9 * synops(0)
 
 
-def test_the_fused_lif_has_spikingjellys_spikes_and_gradient():
+@pytest.mark.parametrize(("detach_reset", "alpha"), [(True, 2), (False, 3)])
+def test_the_fused_lif_has_spikingjellys_spikes_and_gradient(detach_reset, alpha):
     torch.manual_seed(0)
-    lif, current, weight = Lif(Settings(leak=0.7)), torch.randn(9, 3, 50, requires_grad=True), torch.randn(9, 3, 50)
-    fused, stock = lif(current), lif.node(current)
-    assert torch.equal(fused, stock) and 0.1 < fused.mean() < 0.9
-    assert_allclose(*(torch.autograd.grad((spikes * weight).sum(), current)[0] for spikes in (fused, stock)), atol=1e-5)
+    current, weight = torch.randn(9, 3, 50, requires_grad=True), torch.randn(9, 3, 50)
+    lif = Lif(Settings(leak=0.7, surrogate_alpha=alpha))
+    lif.node.detach_reset = detach_reset
+    ours, stock = lif(current), lif.node(current)
+    assert torch.equal(ours, stock) and 0.1 < ours.mean() < 0.9
+    assert_allclose(*(torch.autograd.grad((spikes * weight).sum(), current)[0] for spikes in (ours, stock)), atol=1e-5)
+
+
+def test_a_fused_training_step_has_the_gradients_and_statistics_of_autograd():
+    def step(model, clips):
+        model.train()(clips)[-1, 0].square().sum().backward()
+        statistics = {name: value for name, value in model.named_buffers() if "running" in name}
+        return statistics | {name: parameter.grad for name, parameter in model.named_parameters()}
+
+    clips = torch.tensor(random_clips(4, 6, 1, 20)).permute(0, 4, 1, 3, 2)
+    ours, plain = step(firing_model(), clips), step(firing_model().double(), clips.double())
+    for name, expected in plain.items():
+        assert_allclose(ours[name], expected, atol=1e-4 + 1e-3 * float(expected.abs().max()), err_msg=name)
+
+
+def test_the_fused_loops_read_and_write_bfloat16():
+    def step(dtype):
+        torch.manual_seed(0)
+        x, query = (torch.randn(7, 3, 20, 16).bfloat16().to(dtype).requires_grad_() for _ in range(2))
+        spikes = fused.normalised_lif(x, torch.nn.BatchNorm2d(16), fused.Firing(0.5, 0.5, 2, False))
+        gated = fused.gated_memory(query, spikes, torch.rand(16))
+        return torch.stack([spikes, gated, *torch.autograd.grad(gated.sum(), (x, query))]).detach().float()
+
+    assert 0.1 < step(torch.float32)[0].mean() < 0.9
+    assert_allclose(step(torch.bfloat16), step(torch.float32), rtol=0.02, atol=0.02)
+
+
+def test_resuming_with_other_first_weights_is_refused(tmp_path):
+    first, other = (save_checkpoint(tmp_path / f"{seed}", firing_model(seed)) / "best_model.pth" for seed in (0, 1))
+    tune = ("train", "--data", "clips.npz", "--epochs", 1, "--resume", "--init")
+    assert cli_json(*tune, first)["history"] == cli_json(*tune, first)["history"]
+    assert "began with another --init" in refusal(*tune, other)
+
+
+def test_a_config_in_the_authors_terms_trains_as_it_says(tmp_path):
+    model = MODEL | {"surrogate_alpha": 2.0, "backend": "auto", "atg_alpha_init": 0.7, "dropout": 0.25}
+    plan = {"num_epoch": 1, "batch_size": 8, "base_lr": 1e-9, "min_lr": 0, "max_grad_norm": 0.5, "use_amp": True}
+    (tmp_path / "theirs.yaml").write_text(yaml.safe_dump({"model_args": model, **plan}))
+    result = cli_json("train", "theirs.yaml", "--data", "clips.npz")
+    used = yaml.safe_load((tmp_path / "s3t-run/config.yaml").read_text())["train_args"]
+    assert (len(result["history"]), result["warnings"]) == (1, [])
+    assert [used[key] for key in ("batch_size", "learning_rate", "max_grad_norm")] == [8, 1e-9, 0.5]
+    assert_allclose(load_checkpoint(tmp_path / result["checkpoint"]).model.blocks[0].attn.alpha().detach(), 0.7)
+
+
+def test_the_papers_recipes_start_and_learn_as_the_authors_code_does():
+    config = read_config(RECIPES / "ntu60-bone.yaml")
+    config["model_args"]["depth"] = 1
+    model = set_up(config, Plan(**config["train_args"]), None).learner.model.requires_grad_(False)
+    attn, mlp = model.blocks[0].attn, model.blocks[0].mlp
+    assert_allclose([attn.alpha().mean(), attn.decay().mean()], [0.8, 0.1192], atol=1e-4)
+    spreads = [attn.learned_topology.std(), model.head_fc.weight.std(), mlp.fc1[0].weight.std()]
+    assert_allclose(spreads, [0.02, 0.02, (2 / 1024) ** 0.5], rtol=0.05)
+    assert not any(bias.any() for bias in (mlp.fc1[0].bias, mlp.fc2[1].bias, model.head_fc.bias))
+    assert not attn.lif_q.node.detach_reset
+    clips = torch.randn(2, 3, 4, 25, 2)
+    assert not torch.equal(model.train()(clips), model(clips))  # dropout
+    assert read_config(RECIPES / "skateformer-ntu60.yaml")["train_args"]["max_grad_norm"] == 1
 
 
 def test_the_quantiser_in_the_loop_gives_the_bundles_spikes(exported, tmp_path):

@@ -146,3 +146,10 @@ def test_channels_that_never_fire_count_as_no_error(example, tmp_path):
     np.save(tmp_path / "clip.npy", sitting_down())
     result = s3t_deploy.verify(example, model=EXAMPLE / "best_model.pth", data=tmp_path / "clip.npy", lava_clips=0)
     assert max(each.relative_error for each in result.parameters) < 0.1
+
+
+def test_more_bits_are_not_advised_at_the_most(exported, tmp_path):
+    folder = save_checkpoint(tmp_path, firing_model(depth=2))
+    save_labelled(folder / "clips.npz", 100)
+    advice = verify(exported(folder), folder, "--min-agreement", 1)["error"]
+    assert "--calibrate" in advice and "--weight-bits" not in advice

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import nir
-
 from s3t_deploy.converters.to_float_onnx import to_float_onnx
 from s3t_deploy.converters.to_netx import CANNOT_HOLD, chains, write_netx
-from s3t_deploy.converters.to_nir import to_nir
+from s3t_deploy.converters.to_nir import to_nir, write_nir
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.passes.partition import stages
 
 
 def _nir_float(folder: Path, lowered: Graph, integer: Graph) -> None:
     for index, stage in enumerate(stage for stage in stages(lowered) if isinstance(stage, tuple)):
-        nir.write(folder / f"stage_{index}.nir", to_nir(stage, lowered))
+        write_nir(folder / f"stage_{index}.nir", to_nir(stage, lowered))
 
 
 def _netx(folder: Path, lowered: Graph, integer: Graph) -> None:

@@ -5,35 +5,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import nir
-
-from s3t_deploy.bundle.manifest import FORMAT, MANIFEST, ChipStage, HostManifest, HostStage, Manifest
+from s3t_deploy.bundle.manifest import MANIFEST, ChipStage, HostManifest, HostStage, Manifest
 from s3t_deploy.converters.nir_names import DT
-from s3t_deploy.converters.to_nir import ports, to_nir
+from s3t_deploy.converters.to_nir import ports, to_nir, write_nir
 from s3t_deploy.converters.to_onnx import to_onnx
-from s3t_deploy.errors import DeployError
 from s3t_deploy.ir.chip_ops import Population
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.host_ops import HostOp
 from s3t_deploy.passes.partition import stages
 
 
-def require_replaceable(path: Path, force: bool) -> None:
-    """Refuse to write over anything but an empty folder or, when told to, a bundle."""
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
-    manifest = path / MANIFEST
-    has_stages = any(path.glob("chip/*.nir")) and any(path.glob("host/*.onnx"))
-    if not (has_stages or (manifest.is_file() and f'"{FORMAT}"'.encode() in manifest.read_bytes())):
-        raise DeployError(f"{path} exists and is not a bundle, so it is left alone. Choose another --out.")
-    if not force:
-        raise DeployError(f"{path} already holds a bundle. Pass --force to replace it, or choose another --out.")
-
-
 def write_bundle(folder: Path, graph: Graph, **facts: Any) -> None:
     """Write an integer graph into a new folder. `facts` are the manifest's other fields."""
     for place in ("chip", "host"):
-        (folder / place).mkdir(parents=True)
+        (folder / place).mkdir()
     records: list[ChipStage | HostStage] = []
     for stage in stages(graph):
         if isinstance(stage, HostOp):
@@ -61,7 +46,7 @@ def _checksum(path: Path) -> str:
 
 
 def _write_chip(folder: Path, file: str, stage: tuple[Population, ...], graph: Graph) -> ChipStage:
-    nir.write(folder / file, to_nir(stage, graph))
+    write_nir(folder / file, to_nir(stage, graph))
     inputs, outputs = ports(stage, graph)
     names = [population.name for population in stage]
     return ChipStage(file=file, sha256=_checksum(folder / file), inputs=inputs, outputs=outputs, populations=names)

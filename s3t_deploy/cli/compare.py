@@ -34,7 +34,7 @@ def compare(plot: Path, no_plot: bool, force: bool, **arguments: Any) -> Output:
     with progress_bar("clips") as progress:
         rows = s3t_deploy.compare(progress=progress, **arguments)
     if picture:
-        pictures.save(comparison.plot(rows), picture)
+        pictures.save(comparison.plot(rows), picture, force)
     columns = comparison.COLUMNS | {
         "dense_macs": ("multiply-accumulates if run dense", "counted", count),
         "paper_share_of_dense": ("the paper's formula, over dense", "estimated", percent),

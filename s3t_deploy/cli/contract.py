@@ -1,20 +1,18 @@
 """What all commands share: JSON output, warnings, errors, signals and exit codes."""
 
 import functools
-import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import click
 
+from s3t_deploy.cli.signals import Stopped
 from s3t_deploy.cli.terminal import complain, say, to_json
-from s3t_deploy.errors import DeployError, DeployWarning
+from s3t_deploy.errors import DeployError, DeployWarning, missing_package
 
 
 @dataclass(frozen=True)
@@ -24,11 +22,7 @@ class Output:
     document: dict[str, Any]
     lines: list[str] = field(default_factory=list)
     failure: str | None = None  # a check that did not pass
-    stopped: KeyboardInterrupt | None = None  # the signal that cut it short
-
-
-class _Terminated(KeyboardInterrupt):
-    pass
+    stopped: Stopped | None = None  # the signal that cut it short
 
 
 def command(function: Callable[..., Output]) -> Callable[..., None]:
@@ -38,13 +32,14 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
     @functools.wraps(function)
     def run(as_json: bool, **arguments: Any) -> None:
         click.get_current_context().meta.update(json=as_json, json_begun=False)
-        with _collected_warnings() as collected, _sigterm_unwinds():
+        with _collected_warnings() as collected:
             output = Output({})
 
-            def fail(cause: str, status: int = 1) -> NoReturn:
+            def fail(cause: object, status: int = 1) -> NoReturn:
                 complain("error", cause)
                 if as_json:
-                    _end_json(output.document | {"error": cause, "warnings": collected})
+                    with suppress(DeployError, BrokenPipeError):  # standard output may be what failed
+                        _end_json(output.document | {"error": str(cause), "warnings": collected})
                 sys.exit(status)
 
             try:
@@ -58,17 +53,18 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
                 if as_json:
                     _end_json(output.document | {"warnings": collected})
             except DeployError as error:
-                fail(str(error))
+                fail(error)
             except BrokenPipeError:  # the reader has all that it wants
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                pass
             except OSError as error:
                 fail(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions.")
+            except ImportError as error:
+                fail(missing_package(error))
             except MemoryError:
                 fail("Out of memory. Use a smaller model or file, or a machine with more memory.")
-            except _Terminated:
-                fail("Stopped by SIGTERM.", 128 + signal.SIGTERM)
-            except KeyboardInterrupt:
-                fail("Interrupted by Ctrl-C (SIGINT).", 128 + signal.SIGINT)
+            except (Stopped, KeyboardInterrupt) as interruption:
+                stop = interruption if isinstance(interruption, Stopped) else Stopped()
+                fail(stop, stop.status)
 
     return run
 
@@ -80,13 +76,13 @@ def wants_json() -> bool:
 def stream_json_item(key: str, item: dict[str, Any]) -> None:
     """Print an item of the document's one long list at once, on a line of its own, and keep nothing."""
     meta = click.get_current_context().meta
-    click.echo(("," if meta["json_begun"] else f'{{"{key}": [\n') + to_json(item))
+    say(*(["," + to_json(item)] if meta["json_begun"] else [f'{{"{key}": [', to_json(item)]))
     meta["json_begun"] = True
 
 
 def _end_json(document: dict[str, Any]) -> None:
     text = to_json(document)
-    click.echo("], " + text[1:] if click.get_current_context().meta["json_begun"] else text)
+    say("], " + text[1:] if click.get_current_context().meta["json_begun"] else text)
 
 
 @contextmanager
@@ -103,20 +99,3 @@ def _collected_warnings() -> Iterator[list[str]]:
         warnings.simplefilter("always", DeployWarning)
         warnings.showwarning = show
         yield collected
-
-
-@contextmanager
-def _sigterm_unwinds() -> Iterator[None]:
-    """Turn SIGTERM into an exception, so that engines close and half-written outputs go."""
-
-    def terminate(*_: object) -> None:
-        raise _Terminated
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

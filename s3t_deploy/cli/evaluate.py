@@ -34,6 +34,7 @@ _MOST_CLASSES_SHOWN = 12
 )
 @click.option("--float32", is_flag=True, help="Run checkpoints in float32, not float64.")
 @options.config
+@options.weights_key
 @options.layout
 @options.split
 @options.stall_timeout
@@ -45,16 +46,17 @@ def evaluate(
     """Measure accuracy on a data set. Several models are fused, as in the paper's ensemble."""
     from s3t_deploy.reports.scores import save_arrays
 
-    require_writable(force, scores, confusion)
+    require_writable(force, scores, confusion, inputs=[*models, *arguments.values()])
     require_picture(confusion)
     with progress_bar("clips") as progress:
         result = s3t_deploy.evaluate(models or options.DEFAULT_BUNDLE, progress=progress, **arguments)
     if scores:
-        save_arrays(scores, {"scores": result.scores, "labels": result.labels, "names": result.names})
+        save_arrays(scores, {"scores": result.scores, "labels": result.labels, "names": result.names}, force)
     if confusion:
         from s3t_deploy.reports import pictures
 
-        pictures.save(pictures.confusion_matrix(result.confusion, result.class_names, _basis(result)), confusion)
+        matrix = pictures.confusion_matrix(result.confusion, result.class_names, _basis(result))
+        pictures.save(matrix, confusion, force)
     keys = (
         "backend",
         "clips",

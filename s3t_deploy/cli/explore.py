@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @options.threads
 @options.scheduler
 @options.config
+@options.weights_key
 @options.layout
 @options.split
 @options.stall_timeout

@@ -30,6 +30,7 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
     "--out", type=options.PATH, default=options.DEFAULT_BUNDLE, show_default=True, help="The bundle to write."
 )
 @options.config
+@options.weights_key
 @click.option(
     "--weight-bits",
     callback=_bits,

@@ -14,6 +14,7 @@ from s3t_deploy.cli.terminal import table
 @click.argument("path", type=options.PATH)
 @click.option("--bundle", type=options.PATH, help="Read skeletons as this model would.")
 @options.config
+@options.weights_key
 @options.layout
 @options.split
 @command

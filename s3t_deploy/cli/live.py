@@ -9,9 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import click
-
 from s3t_deploy.cli.contract import Output, stream_json_item, wants_json
+from s3t_deploy.cli.signals import Stopped
 from s3t_deploy.cli.terminal import say, table, to_json
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.ir.arithmetic import Array
@@ -28,7 +27,7 @@ _TIMELINE_ROWS = 40
 
 
 def run_live(
-    stream: Path, picture: Path | None, json_lines: bool, choice: dict[str, Any], **session_arguments: Any
+    stream: Path, picture: Path | None, force: bool, json_lines: bool, choice: dict[str, Any], **session_arguments: Any
 ) -> Output:
     """`choice` holds the layout, split and clip that select frames from a file."""
     timeline, stopped = Timeline(), None
@@ -39,12 +38,12 @@ def run_live(
             for prediction in _predictions(session, frames):
                 printer.show(prediction)
                 timeline.add(prediction.frame, prediction.prediction, prediction.class_name, prediction.share or 0)
-        except KeyboardInterrupt as interruption:  # how a live stream usually ends, so the timeline still counts
+        except Stopped as interruption:  # how a live stream usually ends, so the timeline still counts
             stopped = interruption
     if picture and timeline.stretches:
         from s3t_deploy.reports import pictures
 
-        pictures.save(pictures.timeline(timeline.stretches, f"simulated on {session.backend}"), picture)
+        pictures.save(pictures.timeline(timeline.stretches, f"simulated on {session.backend}"), picture, force)
     usable = any(stretch.prediction is not None for stretch in timeline.stretches)
     document = {"backend": session.backend, "basis": "simulated", **printer.last}
     document["timeline"] = [asdict(stretch) for stretch in timeline.stretches]
@@ -95,6 +94,8 @@ def _from_stdin(session: Session) -> Iterator[Array | None]:
 
 
 def _lines() -> Iterator[str]:
+    if sys.stdin is None:
+        raise DeployError("Standard input is closed. Pipe frames into it, or give --stream a file.")
     # Read below sys.stdin's own buffer: Python aborts at exit if a thread still holds that buffer's lock.
     binary = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     text = io.TextIOWrapper(binary, encoding="utf-8-sig", errors="replace")
@@ -116,7 +117,7 @@ class _Printer:
         self.last = {"prediction": p.prediction, "class_name": p.class_name, "logits": p.logits}
         item = {"first_frame": p.first_frame, "frame": p.frame, "steps": p.steps, "share": p.share} | self.last
         if self.json_lines:
-            click.echo(to_json(item | {"backend": self.backend}))
+            say(to_json(item | {"backend": self.backend}))
         elif wants_json():
             stream_json_item("predictions", item)
         else:

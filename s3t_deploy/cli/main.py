@@ -1,34 +1,34 @@
-"""The `s3t-deploy` command. Each subcommand imports what it needs only when it runs."""
+"""The program's entry. It imports next to nothing before it can answer a signal with a message."""
 
 import gc
+import sys
+from typing import Any
 
-import click
-
-from s3t_deploy.cli.compare import compare
-from s3t_deploy.cli.evaluate import evaluate
-from s3t_deploy.cli.explore import explore
-from s3t_deploy.cli.export import export
-from s3t_deploy.cli.inspect import inspect
-from s3t_deploy.cli.report import report
-from s3t_deploy.cli.simulate import simulate
-from s3t_deploy.cli.targets import targets
-from s3t_deploy.cli.train import train
-from s3t_deploy.cli.verify import verify
-
-
-@click.group(
-    commands=[export, simulate, evaluate, report, verify, explore, compare, inspect, targets, train],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-@click.version_option(package_name="s3t-deploy")
-def main() -> None:
-    """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""
+from s3t_deploy.cli.signals import Stopped, stop_on_signals
 
 
 def run() -> None:
-    """The program. Collecting garbage during imports and at exit would take a fifth of a short command's time."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000)  # collecting during imports and at exit would take a fifth of a short command's time
     try:
-        main(prog_name="s3t-deploy")
+        with stop_on_signals():
+            from s3t_deploy.cli.commands import main
+            from s3t_deploy.cli.terminal import abandon_output
+
+            try:
+                main(prog_name="s3t-deploy")
+            except OSError as error:  # commands report their own, so this is of --help or --version
+                sys.exit(f"error: {abandon_output(error)}")
+    except Stopped as stop:
+        sys.stderr.write(f"error: {stop}\n")
+        sys.exit(stop.status)
     finally:
         gc.freeze()
+
+
+def __getattr__(name: str) -> Any:
+    """`main`, the group of all commands, on first use."""
+    if name != "main":
+        raise AttributeError(name)
+    from s3t_deploy.cli.commands import main
+
+    return main

@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,14 @@ class Several(click.ParamType):
         return [self.one.convert(part, param, ctx) for part in str(value).replace(",", " ").split()]
 
 
+def _quiet_dask(context: click.Context, parameter: click.Parameter, address: str | None) -> str | None:
+    """Dask's client logs a traceback for each failure that it also raises, and that one we report."""
+    if address:
+        logging.disable(logging.CRITICAL)
+        context.call_on_close(lambda: logging.disable(logging.NOTSET))
+    return address
+
+
 target = click.option("--target", default="loihi2", show_default=True, help="A built-in profile, or your own .toml.")
 calibrate = click.option("--calibrate", type=PATH, metavar="DATA", help="Training clips to guide rounding and pruning.")
 threads = click.option("--threads", type=click.IntRange(1, 1024), help="[default: one a core]")
@@ -36,7 +45,10 @@ force = click.option("--force", is_flag=True, help="Replace outputs that already
 layout = click.option("--layout", metavar="AXES", help="An array's axes where its shape is ambiguous, such as MTVC.")
 split = click.option("--split", metavar="NAME", help="Which part of an .npz, pickle or folder to read. [default: test]")
 clip = click.option("--clip", metavar="NUMBER|NAME", help="Which clip to take from a file of many.")
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", callback=_quiet_dask, help="Run on the Dask cluster of this scheduler."
+)
+weights_key = click.option("--weights-key", metavar="KEY", help="Which of a checkpoint's sets of weights, such as ema.")
 stall_timeout = click.option(
     "--stall-timeout",
     type=click.FloatRange(0.1, 1e6),

@@ -28,13 +28,13 @@ from s3t_deploy.reports.numbers import count, rounded, span
 @command
 def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -> Output:
     """Map a bundle onto cores: whether it fits, what limits it and, given clips, its time and energy."""
-    require_writable(force, html, csv)
+    require_writable(force, html, csv, inputs=arguments.values())
     with progress_bar("clips") as progress:
         result = s3t_deploy.report(progress=progress, **arguments)
     if html:
-        write_text(html, result.html())
+        write_text(html, result.html(), force)
     if csv:
-        write_text(csv, result.csv())
+        write_text(csv, result.csv(), force)
     figures = result.figures
     written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
     return Output(figures, [*_resources(figures), *_costs(figures), *_partitions(figures), *written])

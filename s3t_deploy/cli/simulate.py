@@ -69,23 +69,25 @@ def simulate(
     }
     for message in filter(misuses.get, misuses):
         raise click.UsageError(message)
-    require_writable(force, timeline, report, save_spikes)
+    require_writable(force, timeline, report, save_spikes, inputs=[stream])
     require_picture(timeline)
     if not live:
-        return _one_clip(s3t_deploy.simulate(stream=stream, **arguments), report, save_spikes)
+        return _one_clip(s3t_deploy.simulate(stream=stream, **arguments), report, save_spikes, force)
     from s3t_deploy.cli.live import run_live
 
     choice = {key: arguments.pop(key) for key in ("layout", "split", "clip")}
-    return run_live(stream, timeline, json_lines, choice, stride=stride or 1, window=window, hop=hop, **arguments)
+    return run_live(
+        stream, timeline, force, json_lines, choice, stride=stride or 1, window=window, hop=hop, **arguments
+    )
 
 
-def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None) -> Output:
+def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, force: bool) -> Output:
     from s3t_deploy.reports.scores import save_arrays
 
     if report:
-        write_text(report, result.report().html())
+        write_text(report, result.report().html(), force)
     if spikes:
-        save_arrays(spikes, result.spike_trains)
+        save_arrays(spikes, result.spike_trains, force)
     document = {
         "backend": result.backend,
         "prediction": result.prediction,

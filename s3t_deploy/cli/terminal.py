@@ -1,6 +1,7 @@
 """Writing to the terminal. Whatever came from a user's file is shown as text, never as markup or codes."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +9,21 @@ from typing import Any
 
 import click
 
-
-def printable(text: object) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in str(text))
+from s3t_deploy.errors import DeployError, printable
 
 
 def say(*lines: object) -> None:
-    click.echo("\n".join(map(printable, lines)))
+    try:
+        click.echo("\n".join(map(printable, lines)))
+    except OSError as error:
+        message = abandon_output(error)
+        raise error if isinstance(error, BrokenPipeError) else DeployError(message) from None
+
+
+def abandon_output(error: OSError) -> str:
+    """Drop what standard output still holds, which Python would try to write at exit. Returns the message."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return f"Cannot write to standard output: {error.strerror}. Send it to a place with free space."
 
 
 def complain(kind: str, message: object) -> None:
@@ -27,7 +36,7 @@ def to_json(document: dict[str, Any]) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> list[str]:
     """Lines of padded columns. `align` has a < or > for each."""
-    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in ([header, *rows] if header else rows)]
+    cells = [[printable(cell) for cell in row] for row in ([header, *rows] if header else rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
         "  " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)).rstrip()

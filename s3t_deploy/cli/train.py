@@ -18,6 +18,7 @@ from s3t_deploy.cli.terminal import progress_bar
 @click.option("--out", type=options.PATH, default="s3t-run", show_default=True, help="The folder of the run.")
 @click.option("--held-out-data", type=options.PATH, help="Clips on which to choose the best epoch.")
 @click.option("--init", type=options.PATH, metavar="CHECKPOINT", help="Fine-tune this model.")
+@options.weights_key
 @click.option("--weight-bits", type=click.IntRange(2, 8), help="Fine-tune with the exporter's quantiser in the loop.")
 @click.option("--epochs", type=click.IntRange(1), help="[default: the config's]")
 @click.option("--seed", type=click.IntRange(0), help="[default: the config's]")

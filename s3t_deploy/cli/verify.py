@@ -33,6 +33,7 @@ _WORST_PARAMETERS = 5
 @click.option("--lava-clips", type=click.IntRange(0), default=4, show_default=True, help="Also run these on Lava.")
 @click.option("--all-parameters", is_flag=True, help="List every parameter, not only the least exact.")
 @options.config
+@options.weights_key
 @options.layout
 @options.split
 @options.stall_timeout

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from s3t_deploy.files import PathLike
 from s3t_deploy.models.checkpoint import Checkpoint, s3t_checkpoint
 from s3t_deploy.models.config import config_beside
 from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, is_skateformer, skate_checkpoint
@@ -10,8 +11,11 @@ from s3t_deploy.models.weights import read_weights
 AnyCheckpoint = Checkpoint | SkateCheckpoint
 
 
-def load_any_checkpoint(path: Path, config: Path | None = None) -> AnyCheckpoint:
+def load_any_checkpoint(
+    path: PathLike, config: PathLike | None = None, weights_key: str | None = None
+) -> AnyCheckpoint:
     """`config` defaults to the config.yaml beside the checkpoint, if there is one."""
-    weights = read_weights(path)
+    path = Path(path)
+    weights = read_weights(path, weights_key)
     build = skate_checkpoint if is_skateformer(weights) else s3t_checkpoint
-    return build(weights, path, config or config_beside(path))
+    return build(weights, path, Path(config) if config else config_beside(path))

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
 from s3t_deploy.models.config import config_beside, read_config
+from s3t_deploy.models.config_keys import check_keys
 from s3t_deploy.models.layouts import authors_name, revision_of, settings_in_weights
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
@@ -50,9 +51,9 @@ class Checkpoint:
         return fingerprint(self.model)
 
 
-def load_checkpoint(path: Path, config: Path | None = None) -> Checkpoint:
+def load_checkpoint(path: Path, config: Path | None = None, weights_key: str | None = None) -> Checkpoint:
     """Read either revision. `config` defaults to the config.yaml beside the checkpoint, if there is one."""
-    return s3t_checkpoint(read_weights(path), path, config or config_beside(path))
+    return s3t_checkpoint(read_weights(path, weights_key), path, config or config_beside(path))
 
 
 def s3t_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> Checkpoint:
@@ -113,11 +114,7 @@ def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Pa
         known -= {"leak", "topology_gamma", "use_mase", "lstr_mode", "use_s3_engine", "readout"}
         known -= {"s3_decay_mode", "s3_fixed_decay"}
         known |= {"topology_alpha", "use_topology_bias"}
-    if unknown := [key for key in stated if key not in known]:
-        warn(
-            f"{config} sets {listing(unknown)} in model_args, which the {revision} revision of S3T-Former "
-            "does not have here, so it is ignored. If it changes the forward pass, results will differ."
-        )
+    check_keys(stated, known, "in model_args", config)
     stated = {key: value for key, value in stated.items() if key in known}
     for switch, (default, other) in _TWO_WAY_SWITCHES.items():
         if stated.get(switch, default) not in (default, other):

@@ -7,13 +7,23 @@ import yaml
 
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import MIB, require_file
+from s3t_deploy.models import config_keys as keys
 
-_SECTIONS = ("model_args", "test_feeder_args", "train_args")
 Config = dict[str, dict[str, Any]]
 
 
 class _Loader(yaml.SafeLoader):
-    """Also reads the tuples that `yaml.dump` writes for a training script's arguments."""
+    """Also reads the tuples that `yaml.dump` writes, and refuses a key given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in lines:
+                    problem = f"{key.value} is given twice, first at line {lines[key.value]}, and one would be lost"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                lines[key.value] = key.start_mark.line + 1
+        return super().construct_mapping(node, deep)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
@@ -40,7 +50,7 @@ def _inherit(path: Path, heirs: tuple[Path, ...]) -> Config:
         raise DeployError(f"{path} inherits from itself through _base_. Break the loop.")
     document = _parse(path)
     bases = document.get("_base_") or []
-    config: Config = {section: {} for section in _SECTIONS}
+    config: Config = {section: {} for section in keys.SECTIONS}
     layers = []
     for base in bases if isinstance(bases, list) else [bases]:
         base_path = path.parent / str(base)
@@ -50,13 +60,28 @@ def _inherit(path: Path, heirs: tuple[Path, ...]) -> Config:
                 "or give the config in its original folder with --config."
             )
         layers.append(_inherit(base_path, (*heirs, path.resolve())))
-    for layer in (*layers, document):
-        for section in _SECTIONS:
+    for layer in (*layers, {"train_args": _authors_plan(document)}, document):
+        for section in keys.SECTIONS:
             values = layer.get(section) or {}
             if not isinstance(values, dict):
                 raise DeployError(f"In {path}, {section} must hold `name: value` lines. Correct the file.")
             config[section] |= {str(key): value for key, value in values.items()}
+    keys.check_keys(map(str, document), [*keys.TOP_LEVEL, *keys.TOP_LEVEL_UNUSED], "at its top level", path, True)
+    feeder = map(str, document.get("test_feeder_args") or {})
+    keys.check_keys(feeder, [*keys.FEEDER, *keys.FEEDER_UNUSED], "in test_feeder_args", path)
     return config
+
+
+def _authors_plan(document: dict[str, Any]) -> dict[str, Any]:
+    """A config in the authors' own terms also starts and learns as their code does."""
+    plan = {ours: document[theirs] for theirs, ours in keys.TRAINING.items() if theirs in document}
+    if document.get("grad_clip") is False:
+        plan["max_grad_norm"] = None
+    if document.get("loss_type") == "LSCE":
+        plan["label_smoothing"] = 0.1
+    return (
+        plan | {"initial_values": "authors", "detach_reset": False} if plan and "train_args" not in document else plan
+    )
 
 
 def _parse(path: Path) -> dict[str, Any]:

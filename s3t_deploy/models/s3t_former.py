@@ -13,6 +13,12 @@ from torch import Tensor, nn
 from s3t_deploy.models.settings import Settings
 from s3t_deploy.skeletons.joints import BONES, base_topology, parents
 
+_DECAYS = 0.01, 0.99  # the authors hold every decay within these
+
+
+def _trains_on_cpu(x: Tensor) -> bool:
+    return x.requires_grad and x.device.type == "cpu" and x.dtype != torch.float64
+
 
 class Lif(nn.Module):
     """h = leak * v + gain * x; fires where h >= threshold, then v = 0. Every call starts from rest."""
@@ -26,18 +32,20 @@ class Lif(nn.Module):
         self.node = neuron.LIFNode(
             decay_input=first,
             v_threshold=self.threshold,
-            surrogate_function=surrogate.ATan(alpha=2.0),
+            surrogate_function=surrogate.ATan(alpha=settings.surrogate_alpha),
             detach_reset=True,
             step_mode="m",
         )
         # Set afterwards, because the constructor refuses the tau of 1 that a leak of 0 gives.
         self.node.tau = 1 / (1 - self.leak) if self.leak < 1 else math.inf
 
-    def forward(self, x: Tensor) -> Tensor:
-        if self.training and x.requires_grad and x.device.type == "cpu" and x.dtype == torch.float32:
-            from s3t_deploy.models.fused_lif import fused_lif
+    def forward(self, x: Tensor, norm: nn.BatchNorm2d | None = None) -> Tensor:
+        """With `norm`, x has yet to pass it."""
+        if self.training and self.gain == 1 and _trains_on_cpu(x):
+            from s3t_deploy.models import fused
 
-            return fused_lif(x if self.gain == 1 else x * self.gain, self.leak, self.threshold)
+            firing = fused.Firing(self.leak, self.threshold, self.node.surrogate_function.alpha, self.node.detach_reset)
+            return fused.lif(x, firing) if norm is None else fused.normalised_lif(x, norm, firing)
         spikes: Tensor = self.node(x)
         self.node.reset()
         return spikes
@@ -50,11 +58,20 @@ class Projection(nn.Sequential):
         super().__init__(nn.Conv1d(inputs, outputs, 1, bias=bias), nn.BatchNorm2d(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        convolution, norm = self
+        return self[1](self._convolved(x)).permute(0, 2, 3, 1)
+
+    def fire(self, x: Tensor, lif: Lif) -> Tensor:
+        """The spikes of the LIF that this projection drives."""
+        if self[1].training and lif.gain == 1 and _trains_on_cpu(x):
+            return lif(self._convolved(x).permute(0, 2, 3, 1), self[1])
+        return lif(self(x))
+
+    def _convolved(self, x: Tensor) -> Tensor:
+        """As channels-last images, for which PyTorch has its fastest CPU kernels."""
+        convolution = self[0]
         assert isinstance(convolution, nn.Conv1d)
-        # As channels-last images, for which PyTorch has its fastest CPU kernels.
-        images = nn.functional.conv2d(x.permute(0, 3, 1, 2), convolution.weight[..., None], convolution.bias)
-        return norm(images).permute(0, 2, 3, 1)
+        bias = None if convolution.bias is None else convolution.bias.to(x.dtype)
+        return nn.functional.conv2d(x.permute(0, 3, 1, 2), convolution.weight[..., None].to(x.dtype), bias)
 
 
 def frame_difference(x: Tensor) -> Tensor:
@@ -125,27 +142,31 @@ class Attention(nn.Module):
         if not self.settings.use_s3_engine:
             return torch.zeros_like(logit)
         if self.settings.s3_decay_mode == "fixed":
-            return torch.full_like(logit, self.settings.s3_fixed_decay)
-        return logit.sigmoid().clamp(0.01, 0.99)
+            return torch.full_like(logit, self.settings.s3_fixed_decay).clamp(*_DECAYS)
+        return logit.sigmoid().clamp(*_DECAYS)
 
     def forward(self, x: Tensor) -> Tensor:
         dynamic = x
         if self.settings.use_temporal_gradient_qkv:
-            alpha = self.alpha()
+            alpha = self.alpha().to(x.dtype)
             dynamic = alpha * frame_difference(x).abs() + (1 - alpha) * x
-        q = self.lif_q(self.proj_q(dynamic))
-        bound = self.lif_k(self.proj_k(dynamic)) * self.lif_v(self.proj_v(x))
+        q = self.proj_q.fire(dynamic, self.lif_q)
+        bound = self.proj_k.fire(dynamic, self.lif_k) * self.proj_v.fire(x, self.lif_v)
         if self.settings.lstr_mode != "identity":
             by_head = bound.unflatten(3, (self.settings.num_heads, -1))
-            bound = torch.einsum("hij,tnjhd->tnihd", self.routing(), by_head).flatten(3)
-        return self.lif_out(self.proj_out(q * self._remember(self.lif_buffer(bound))))
+            bound = torch.einsum("hij,tnjhd->tnihd", self.routing().to(x.dtype), by_head).flatten(3)
+        return self.proj_out.fire(self._gated_memory(q, self.lif_buffer(bound)), self.lif_out)
 
-    def _remember(self, spikes: Tensor) -> Tensor:
+    def _gated_memory(self, q: Tensor, spikes: Tensor) -> Tensor:
         decay = self.decay()
+        if self.training and _trains_on_cpu(q):
+            from s3t_deploy.models import fused
+
+            return fused.gated_memory(q, spikes, decay)
         memory = [torch.zeros_like(spikes[0])]
         for frame in (1 - decay) * spikes:
             memory.append(decay * memory[-1] + frame)
-        return torch.stack(memory[1:])
+        return q * torch.stack(memory[1:])
 
 
 class Mlp(nn.Module):
@@ -155,7 +176,7 @@ class Mlp(nn.Module):
         self.fc2, self.lif2 = Projection(settings.hidden_dim, settings.embed_dim, bias=True), Lif(settings)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.lif2(self.fc2(self.lif1(self.fc1(x))))
+        return self.fc2.fire(self.fc1.fire(x, self.lif1), self.lif2)
 
 
 class Block(nn.Module):
@@ -180,15 +201,20 @@ class S3TFormer(nn.Module):
         self.lif_in = Lif(settings)
         self.blocks = nn.Sequential(*(Block(settings) for _ in range(settings.depth)))
         self.head_bn = nn.BatchNorm1d(settings.embed_dim)
+        self.head_dropout = nn.Dropout(settings.dropout)
         self.head_fc = nn.Linear(settings.embed_dim, settings.num_classes)
         self.lif_readout = Lif(settings) if settings.readout == "spike_count" else None
 
-    def forward(self, clips: Tensor) -> Tensor:
+    def forward(self, clips: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         """From (clips, 3, frames, joints, persons) to the prefix logits (frames, clips, classes)."""
+        return self.class_inputs(clips, dtype).cumsum(0)
+
+    def class_inputs(self, clips: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        """What each frame adds to the logits. `dtype` is that of the blocks' activations, for training on a CPU."""
         count, axes, frames, joints, persons = clips.shape
         x = self.data_bn(clips.permute(0, 4, 3, 1, 2).reshape(count, -1, frames))
         x = x.reshape(count * persons, joints, axes, frames).permute(3, 0, 1, 2)
-        x = self.blocks(self.lif_in(self.input_embed(x)))
-        pooled = x.unflatten(1, (count, persons)).mean(dim=(2, 3))
-        current = self.head_fc(self.head_bn(pooled.flatten(0, 1))).unflatten(0, (frames, count))
-        return (current if self.lif_readout is None else self.lif_readout(current)).cumsum(0)
+        x = self.blocks(self.lif_in(self.input_embed(x)).to(dtype or x.dtype))
+        pooled = x.unflatten(1, (count, persons)).mean(dim=(2, 3), dtype=clips.dtype)
+        current = self.head_fc(self.head_dropout(self.head_bn(pooled.flatten(0, 1)))).unflatten(0, (frames, count))
+        return current if self.lif_readout is None else self.lif_readout(current)

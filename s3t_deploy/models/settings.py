@@ -30,8 +30,13 @@ class Settings(BaseModel):
     lstr_mode: Literal["hybrid", "learned", "physical", "identity"] = "hybrid"
     use_s3_engine: bool = True
     s3_decay_mode: Literal["learnable", "fixed"] = "learnable"
-    s3_fixed_decay: float = Field(0.5, ge=0, lt=1)
+    s3_fixed_decay: float = Field(0.5, ge=0, le=1)
     readout: Literal["u_readout", "spike_count"] = "u_readout"
+    # These act in training alone, so they are no part of what a trained model is.
+    surrogate_alpha: float = Field(2.0, gt=0, exclude=True)
+    atg_alpha_init: float | None = Field(None, gt=0, lt=1, exclude=True)
+    s3_decay_init: float | None = Field(None, exclude=True)  # a logit
+    backend: str | None = Field(None, exclude=True)  # the authors' choice among SpikingJelly's, which all agree
 
     @model_validator(mode="after")
     def _shapes_divide(self) -> "Settings":

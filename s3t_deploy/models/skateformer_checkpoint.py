@@ -10,6 +10,7 @@ from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
 from s3t_deploy.models.config import read_config
+from s3t_deploy.models.config_keys import check_keys
 from s3t_deploy.models.skateformer import FRAMES, WIDTHS, SkateFormer, SkateSettings
 from s3t_deploy.models.weights import fingerprint, stored_values
 from s3t_deploy.skeletons.classes import class_names
@@ -73,8 +74,7 @@ def skate_recipe(settings: SkateSettings, feeder_args: dict[str, Any]) -> Recipe
 def skate_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> SkateCheckpoint:
     stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
     known = {key: value for key, value in stated["model_args"].items() if key in SkateSettings.model_fields}
-    if unknown := [key for key in stated["model_args"] if key not in known]:
-        warn(f"{config} sets {listing(unknown)} in model_args, which is ignored. Results may differ if it matters.")
+    check_keys(stated["model_args"], SkateSettings.model_fields, "in model_args", config)
     try:
         settings = SkateSettings(**_settings_in_weights(weights) | known)
         recipe = skate_recipe(settings, stated["test_feeder_args"])

@@ -12,15 +12,35 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from s3t_deploy.errors import DeployError, first_line, listing
+from s3t_deploy.errors import DeployError, first_line, listing, warn
 from s3t_deploy.files import MIB, require_file
 
 MAX_CHECKPOINT_BYTES = 2048 * MIB
 _WRAPPERS = re.compile(r"(^|(?<=\.))((module|_orig_mod)\.)+")  # DataParallel and torch.compile
 _PREFERRED_KEYS = ("model_state_dict", "state_dict", "model")
+_AVERAGED = re.compile(r"(?<![a-z])(ema|swa|avg|averaged?|shadow|teacher)(?![a-z])", re.IGNORECASE)
+_AT_THE_TOP = ("data_bn.weight", "joint_person_embedding")  # so what stands before one of these is a prefix
+_NO_WEIGHTS = ("num_batches_tracked", "total_ops", "total_params")  # thop leaves the last two behind
+_SKIPPED = [
+    "argparse.Namespace",
+    "types.SimpleNamespace",
+    "numpy.ndarray",
+    *(f"numpy.{core}.multiarray._reconstruct" for core in ("core", "_core")),
+    *(f"pathlib{part}.{kind}Path" for part in ("", "._local") for kind in ("Posix", "Windows")),
+]
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
+class _Skipped:
+    """Stands in for plain data that training scripts save beside the weights. It keeps and does nothing."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def read_weights(path: Path, weights_key: str | None = None) -> dict[str, Tensor]:
     """The model's state dict as float32 tensors on the CPU, wherever in the file it is nested."""
     require_file(path, "checkpoint", MAX_CHECKPOINT_BYTES)
     found = _state_dicts(_load(path), "")
@@ -28,16 +48,10 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise DeployError(
             f"{path} holds no model weights. Give the best_model.pth or latest_model.pth that training wrote."
         )
-    preferred = [key for key in _PREFERRED_KEYS if key in found] or list(found)
-    if len(preferred) > 1 and preferred[0] not in _PREFERRED_KEYS:
-        raise DeployError(
-            f"{path} holds several sets of weights ({listing(found)}). Save the one you want on its own: "
-            f"torch.save(checkpoint[{preferred[0]!r}], 'model.pt')"
-        )
     weights = {
-        _WRAPPERS.sub("", key): value.detach().float()
-        for key, value in found[preferred[0]].items()
-        if isinstance(value, Tensor) and not key.endswith("num_batches_tracked")
+        key: value.detach().float()
+        for key, value in found[_choice(list(found), weights_key, path)].items()
+        if isinstance(value, Tensor) and not key.endswith(_NO_WEIGHTS)
     }
     broken = [key for key, value in weights.items() if not _is_usable(key, value)]
     if broken:
@@ -46,6 +60,23 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             "Training probably diverged; use an earlier checkpoint."
         )
     return weights
+
+
+def _choice(places: list[str], wanted: str | None, path: Path) -> str:
+    names = listing(place or "''" for place in places)
+    if wanted is not None:
+        by_part = [place for place in places if wanted in place.split("/")]
+        matches = [wanted] if wanted in places else by_part or [place for place in places if wanted in place]
+        if len(matches) != 1:
+            raise DeployError(f"{path} has no one set of weights '{wanted}'. Give --weights-key one of {names}.")
+        return matches[0]
+    plain = [place for place in places if not _AVERAGED.search(place)] or places
+    candidates = [key for key in _PREFERRED_KEYS if key in plain][:1] or plain
+    if len(candidates) > 1:
+        raise DeployError(f"{path} holds several sets of weights ({names}). Choose one with --weights-key.")
+    if len(places) > 1:
+        warn(f"{path} holds several sets of weights ({names}). Took '{candidates[0]}'; --weights-key takes another.")
+    return candidates[0]
 
 
 def stored_values(model: nn.Module) -> dict[str, Tensor]:
@@ -67,11 +98,12 @@ def _is_usable(key: str, value: Tensor) -> bool:
 def _load(path: Path) -> object:
     # Training loops store accuracies as NumPy scalars. These builders make plain numbers and nothing else.
     scalar = np.float64(0).__reduce__()[0]
-    numbers: list = [np.dtype, scalar, *(type(np.dtype(code)) for code in "?ilfd")]
+    numbers: list = [np.dtype, scalar, *(type(np.dtype(code)) for code in "?iIlfd")]
     numbers += [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
+    numbers += [(_Skipped, name) for name in _SKIPPED]
     try:
         with torch.serialization.safe_globals(numbers), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+            warnings.filterwarnings("ignore", "Detected pickle protocol|'torch.load' received a zip file")
             return torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         if isinstance(error, PermissionError):
@@ -109,8 +141,22 @@ def _state_dicts(saved: object, where: str, levels: int = 3) -> dict[str, Mappin
     if not isinstance(saved, Mapping) or not all(isinstance(key, str) for key in saved):
         return {}
     if any(isinstance(value, Tensor) and key.endswith("weight") for key, value in saved.items()):
-        return {where: saved}
+        return _by_prefix({_WRAPPERS.sub("", key): value for key, value in saved.items()}, where)
     found: dict[str, Mapping[str, object]] = {}
     for key, value in saved.items() if levels else ():
         found |= _state_dicts(value, f"{where}/{key}" if where else key, levels - 1)
     return found
+
+
+def _by_prefix(saved: Mapping[str, object], where: str) -> dict[str, Mapping[str, object]]:
+    """A wrapper's state dict holds each of its models under a prefix, such as `model.` and `ema.`."""
+    tops = (re.fullmatch(rf"(.*\.)?{re.escape(top)}", key) for key in saved for top in _AT_THE_TOP)
+    prefixes = [match[1] or "" for match in tops if match]
+    found: dict[str, Mapping[str, object]] = {}
+    for prefix in prefixes:
+        others = (*(other for other in prefixes if len(other) > len(prefix)), "n_averaged")
+        place = where if len(prefixes) == 1 else "/".join(filter(None, (where, prefix[:-1])))
+        found[place] = {
+            k[len(prefix) :]: v for k, v in saved.items() if k.startswith(prefix) and not k.startswith(others)
+        }
+    return found or {where: saved}

@@ -26,26 +26,30 @@ class Row:
     counted_share_of_dense: float | None = None  # the same formula on the spikes that arrive
     chip_energy_mj: tuple[float, float] | None = None
     cores: int | None = None
+    paper_sops: float | None = None  # eq. 13; with `macs`, what `paper_energy_mj` is made of
+    host_macs: int | None = None  # what this bundle's host really does
 
 
 # For each field: its heading, what it rests on, and how it is written.
 COLUMNS: dict[str, tuple[str, str, Callable]] = {
     "top1": ("top-1", "simulated", percent),
     "parameters": ("parameters", "counted", count),
-    "macs": ("multiply-accumulates", "counted", count),
-    "synops": ("synaptic operations", "counted in simulation", count),
-    "paper_energy_mj": ("mJ by the paper's formula", "estimated", rounded),
-    "chip_energy_mj": ("mJ by the chip model", "estimated", span),
     "cores": ("cores", "estimated", "{:,}".format),
     "cpu_ms": ("ms on this CPU", "measured", rounded),
+    "host_macs": ("multiply-accumulates on the host", "counted", count),
+    "synops": ("synaptic operations on the cores", "counted in simulation", count),
+    "chip_energy_mj": ("mJ by the chip model", "estimated", span),
+    "macs": ("the paper's MACs, at 4.6 pJ", "counted", count),
+    "paper_sops": ("the paper's SOPs, at 0.9 pJ", "counted in simulation", count),
+    "paper_energy_mj": ("mJ by the paper's formula", "estimated", rounded),
 }
 
 
 @literal_text
 def plot(rows: Sequence[Row]) -> Figure:
-    figure = Figure(figsize=(13, 2.2 + 0.8 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(15, 2.2 + 0.8 * len(rows)), layout="constrained")
     for axes, (field, (title, basis, write)) in zip(
-        figure.subplots(2, 4, sharey=True).flat, COLUMNS.items(), strict=True
+        figure.subplots(2, 5, sharey=True).flat, COLUMNS.items(), strict=True
     ):
         widest = 0.0
         for place, row in enumerate(rows):

@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from s3t_deploy.errors import printable
 from s3t_deploy.files import staged
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.reports.timeline import Stretch
@@ -18,14 +19,14 @@ from s3t_deploy.reports.timeline import Stretch
 literal_text = matplotlib.rc_context({"text.parse_math": False})
 
 
-def save(figure: Figure, path: Path) -> None:
-    with staged(path) as scratch:
+def save(figure: Figure, path: Path, overwrite: bool = True) -> None:
+    with staged(path, overwrite) as scratch:
         figure.savefig(scratch, dpi=130)
 
 
 @literal_text
 def confusion_matrix(counts: Array, names: Sequence[str], basis: str) -> Figure:
-    small = len(names) <= 20
+    names, small = list(map(printable, names)), len(names) <= 20
     side = 7 if small else min(4 + 0.13 * len(names), 24)
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes = figure.subplots()
@@ -68,7 +69,7 @@ def timeline(stretches: Sequence[Stretch], basis: str) -> Figure:
         spans = [(stretch.first_frame, stretch.last_frame + 1 - stretch.first_frame) for stretch in ours]
         shades = "lightgrey" if prediction is None else colours.to_rgba(np.array([stretch.share for stretch in ours]))
         axes.broken_barh(spans, (row - 0.4, 0.8), facecolors=shades)
-    axes.set_yticks(range(len(rows)), [name for _, _, name in rows])
+    axes.set_yticks(range(len(rows)), [printable(name) for _, _, name in rows])
     axes.invert_yaxis()
     axes.grid(axis="y", alpha=0.25)
     axes.set_axisbelow(True)

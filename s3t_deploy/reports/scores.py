@@ -16,6 +16,6 @@ def confidence(logits: Array, frames: int) -> Array:
     return weights / weights.sum()
 
 
-def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with staged(path) as scratch, scratch.open("wb") as file:
+def save_arrays(path: Path, arrays: Mapping[str, Any], overwrite: bool) -> None:
+    with staged(path, overwrite) as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, **arrays)

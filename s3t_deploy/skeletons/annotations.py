@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s3t_deploy.errors import DeployError, first_line, listing
-from s3t_deploy.files import require_file
+from s3t_deploy.files import MIB, require_file
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.skeletons.clips import (
     MAX_TEXT_BYTES,
@@ -22,6 +22,8 @@ from s3t_deploy.skeletons.clips import (
 from s3t_deploy.skeletons.layouts import arrange, infer_layout, spelled
 from s3t_deploy.skeletons.pickles import load_pickle, plain
 
+MAX_PARSED_BYTES = 320 * MIB
+_BYTES_A_MARK = {b"[": 96, b"{": 240, b",": 40, b'"': 16}  # of Python's objects, and the array made of them
 _TEST_SPLITS = ("test", "val", "xsub_val", "xview_val", "xset_val")
 
 
@@ -45,12 +47,22 @@ def clip_from_array(array: Array, name: str, options: ReadOptions, label: int | 
     return Clip(name, frames, label, notes), layout
 
 
-def read_json(path: Path, options: ReadOptions) -> Source:
+def load_json(path: Path) -> Any:
     require_file(path, "JSON clip", MAX_TEXT_BYTES)
+    content = path.read_bytes()
+    if sum(size * content.count(mark) for mark, size in _BYTES_A_MARK.items()) > MAX_PARSED_BYTES:
+        raise DeployError(
+            f"{path} holds so many values that parsing it would take over {MAX_PARSED_BYTES // MIB} MiB. "
+            "Save it as .npy, or with a frame a line as .jsonl."
+        )
     try:
-        document = json.loads(path.read_bytes())
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise DeployError(f"{path} is not valid JSON: {first_line(error)}. Save or copy it again.") from error
+
+
+def read_json(path: Path, options: ReadOptions) -> Source:
+    document = load_json(path)
     if isinstance(document, list):
         document = {"skeletons": document}
     if not isinstance(document, dict) or not isinstance(document.get("skeletons"), list):

@@ -145,10 +145,21 @@ def as_labels(stored: StoredArray) -> Array:
     """Class numbers from numbers or one-hot rows; -1 for a row with no class."""
     values = stored.whole() if stored.dtype.kind in "biuf" and len(stored.shape) <= 2 else np.array(np.nan)
     if values.ndim == 2 and values.shape[1] > 1:
+        if len(unclear := np.flatnonzero(~_name_one_class(values) & values.any(axis=1))):
+            raise DeployError(
+                f"{stored.name} has NaN, negative values or several classes in row {listing(unclear)}. "
+                "Save one-hot rows, with zeros for a clip that has no class."
+            )
         return np.where(values.any(axis=1), values.argmax(axis=1), -1)
     if not (np.abs(values) < 2**31).all() or (values % 1).any():
         raise DeployError(f"{stored.name} does not hold labels. Save class numbers from 0, or one-hot rows.")
     return values.reshape(-1).astype(np.int64)
+
+
+def _name_one_class(rows: Array) -> Array:
+    """Smoothed one-hot rows do too."""
+    sound = (np.isfinite(rows) & (rows >= 0)).all(axis=1)
+    return sound & ((rows == rows.max(axis=1, keepdims=True)).sum(axis=1) == 1)
 
 
 def _source(stored: StoredArray, options: ReadOptions, labels: Array | None, many: bool) -> Source:

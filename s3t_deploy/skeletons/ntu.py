@@ -18,13 +18,13 @@ from s3t_deploy.skeletons.clips import (
     require_length,
     wrong_joints,
 )
-from s3t_deploy.skeletons.recipe import centre_as_ntu
+from s3t_deploy.skeletons.recipe import centre_as_ntu, present
 
 _SHORTEST_TRACK = 12
 _WIDEST_BODY = 0.8  # x extent over y extent
 _MOST_BAD_SHARE = 0.69754
 
-Track = dict[int, Array]  # a body's joints in each frame that it is in
+Track = dict[int, Array]  # a body's joints by frame. As in CTR-GCN's scripts, they follow its first with no gap
 
 
 class _Lines:
@@ -69,8 +69,10 @@ def read_skeleton(path: Path, options: ReadOptions) -> Source:
     for person, joined in enumerate(persons):
         for track in joined:
             clip[list(track), person] = list(track.values())
+    if len(tracks) > 1:
+        clip = clip[present(clip).any(axis=1)]
     clip, notes = mend(clip, str(path))
-    notes |= _counted(empty, len(tracks) - sum(map(len, persons)))
+    notes |= _counted(empty + frames - len(clip), len(tracks) - sum(map(len, persons)))
     return Source.single("raw NTU .skeleton", Clip(str(path), centre_as_ntu(clip), label_in_name(path.name), notes))
 
 
@@ -93,8 +95,11 @@ def _parse(lines: _Lines, joints: int) -> tuple[list[Track], int, int]:
             identity = lines.take("a body's header")[0]
             if (found := lines.count("the number of joints")) != joints:
                 raise wrong_joints(str(lines.path), found, joints)
+            track = tracks.setdefault(identity, {})
             with np.errstate(over="ignore"):
-                tracks.setdefault(identity, {})[kept] = np.array([lines.point() for _ in range(joints)], np.float32)
+                track[next(iter(track), kept) + len(track)] = np.array(
+                    [lines.point() for _ in range(joints)], np.float32
+                )
         kept += bodies > 0
     return list(tracks.values()), kept, claimed - kept
 

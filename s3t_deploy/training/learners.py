@@ -3,12 +3,18 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from s3t_deploy.models.s3t_former import Block, Lif, S3TFormer
+from s3t_deploy.models.s3t_former import Lif, S3TFormer
 from s3t_deploy.models.skateformer import SkateFormer
 from s3t_deploy.skeletons.skate_inputs import JOINT_ORDER
 from s3t_deploy.training.plan import Plan
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Elsewhere it is emulated, and slower than float32."""
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
 class Learner(nn.Module, ABC):
@@ -28,21 +34,18 @@ class SpikingLearner(Learner):
 
     model: S3TFormer
 
-    def __init__(self, model: S3TFormer, plan: Plan, fresh: bool) -> None:
+    def __init__(self, model: S3TFormer, plan: Plan) -> None:
         super().__init__()
         self.model, self.plan = model, plan
         self.rates: list[tuple[Tensor, float]] = []
-        for block in model.blocks if fresh else ():
-            assert isinstance(block, Block)
-            for norm in (block.attn.proj_out[1], block.mlp.fc2[1]):
-                assert isinstance(norm, nn.BatchNorm2d)
-                nn.init.constant_(norm.bias, plan.residual_bias)
-        for name, parameter in model.named_parameters() if fresh and plan.topology_spread else ():
-            if name.endswith("learned_topology"):
-                nn.init.normal_(parameter, std=plan.topology_spread)
+        for module in model.modules():
+            if isinstance(module, Lif):
+                module.node.detach_reset = plan.detach_reset
         for name, module in model.named_modules() if plan.firing_penalty else ():
             if isinstance(module, Lif) and (weight := self._operations_a_spike(name) / model.settings.embed_dim):
-                module.register_forward_hook(lambda _, __, spikes, w=weight: self.rates.append((spikes.mean(), w)))
+                module.register_forward_hook(
+                    lambda _, __, spikes, w=weight: self.rates.append((spikes.float().mean(), w))
+                )
 
     def _operations_a_spike(self, layer: str) -> float:
         """Roughly how many synapses the layer's spikes meet, for each neuron of the model's width."""
@@ -54,9 +57,13 @@ class SpikingLearner(Learner):
             layer.split(".")[-1], 0
         )
 
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def class_inputs(self, inputs: Tensor) -> Tensor:
         self.rates.clear()
-        prefix = self.model(inputs.permute(0, 4, 1, 3, 2))
+        halved = self.plan.bfloat16 and self.training and not self.plan.weight_bits and _has_bfloat16(inputs.device)
+        return self.model.class_inputs(inputs.permute(0, 4, 1, 3, 2), torch.bfloat16 if halved else None)
+
+    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        prefix = self.class_inputs(inputs).cumsum(0)
         scored = prefix if self.plan.loss_at == "every-frame" else prefix[-1:] / len(prefix)
         loss = nn.functional.cross_entropy(
             scored.flatten(0, 1), labels.repeat(len(scored)), label_smoothing=self.plan.label_smoothing

@@ -26,7 +26,9 @@ class Trainer:
     def __post_init__(self) -> None:
         self.learner.to(self.ranks.device)
         self.parallel = self.ranks.parallel(self.learner)
-        self.optimiser = torch.optim.AdamW(self.learner.parameters(), weight_decay=self.plan.weight_decay)
+        self.optimiser = torch.optim.AdamW(
+            self.learner.parameters(), betas=self.plan.betas, weight_decay=self.plan.weight_decay
+        )
 
     def train_epoch(self, clips: Labelled, epoch: int, on_step: Callable[[float], None]) -> tuple[float, float]:
         """(mean loss, accuracy). `on_step` gets the epochs done so far."""
@@ -46,6 +48,8 @@ class Trainer:
             self.optimiser.zero_grad()
             loss, right = self._forward(self.parallel, changed)
             loss.backward()
+            if plan.max_grad_norm:
+                torch.nn.utils.clip_grad_norm_(self.learner.parameters(), plan.max_grad_norm)
             self.optimiser.step()
             totals += torch.stack([loss.detach() * len(ours), right])
             on_step(epoch + (step + 1) / steps)

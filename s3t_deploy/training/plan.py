@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,10 +10,11 @@ from s3t_deploy.errors import DeployError, listing
 from s3t_deploy.files import PathLike
 
 RECIPES = Path(__file__).with_name("recipes")
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Plan(BaseModel):
-    """The defaults are the paper's appendix B."""
+    """The optimiser's defaults are the paper's appendix B."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -23,13 +24,17 @@ class Plan(BaseModel):
     final_learning_rate: float = Field(1e-5, ge=0)
     warm_up_epochs: int = Field(10, ge=0)
     weight_decay: float = Field(5e-4, ge=0)
+    betas: tuple[Share, Share] = (0.9, 0.999)
+    max_grad_norm: float | None = Field(None, gt=0)
+    detach_reset: bool = True  # cut the gradient through a LIF's reset; the authors keep it
+    initial_values: Literal["pytorch", "authors"] = "pytorch"
+    bfloat16: bool = False  # for the blocks' activations, on a CPU that multiplies them natively
     # The paper scores the running sum of logits at every frame. Scoring the clip's mean logit alone gives up
     # some accuracy early in a clip for more at its end.
     loss_at: Literal["every-frame", "last-frame"] = "every-frame"
     label_smoothing: float = Field(0, ge=0, lt=1)
     residual_bias: float = 0  # the first bias of each residual branch's last batch norm
-    # The standard deviation of LSTR's learned topology at the start. The authors' zero starts all heads alike.
-    topology_spread: float = Field(0, ge=0)
+    topology_spread: float = Field(0, ge=0)  # of LSTR's learned topology at the start; 0 leaves the initial values
     firing_penalty: float = Field(0, ge=0)
     rotation_degrees: tuple[float, float, float] = (0, 0, 0)  # the most about x, y and z
     scale: float = Field(0, ge=0, lt=1)  # the most by which each axis shrinks or grows

@@ -25,15 +25,15 @@ class QuantiserInLoop:
         self.model, self.window, self.profile, self.bits = model, window, profile, bits
         self.spikes: dict[str, Tensor] = {}
         rounded = bits_by_layer(lower(model, window), profile, bits)
-        model.register_forward_pre_hook(self._quantise)
+        model.data_bn.register_forward_pre_hook(self._quantise)  # the first module to run
         for name, module in model.named_modules():
             if isinstance(module, s3t_former.Lif):
                 module.register_forward_hook(partial(self._keep, name))
             if name in rounded:
                 module.register_forward_pre_hook(partial(self._add_error, name))
 
-    def _quantise(self, model: nn.Module, _inputs: object) -> None:
-        for module in model.modules():  # the export folds running statistics, so training must use them too
+    def _quantise(self, _module: nn.Module, _inputs: object) -> None:
+        for module in self.model.modules():  # the export folds running statistics, so training must use them too
             if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
                 module.eval()
         self.graph = lower(self.model, self.window)

@@ -7,12 +7,12 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from s3t_deploy.errors import DeployError, first_line
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.workflows.scoring import Running, Scorer
+from s3t_deploy.workflows.scoring import Scorer
 
 CLIPS_A_TASK = 16
 _TASKS_A_THREAD = 3  # in flight, which bounds the memory on both sides
@@ -20,17 +20,16 @@ _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1
 Tag = TypeVar("Tag")
 
-_started: dict[str, list[Running]] = {}  # on a worker: the engines of the latest models
+_thread = threading.local()  # on a worker: the engines of the latest models, which keep state and so are not shared
 _starting = threading.Lock()
 
 
 def _score(identity: str, models: bytes, inputs: list[Array]) -> list[Array]:
-    with _starting:
-        if identity not in _started:
-            _started.clear()
-            _started[identity] = [scorer.start(ExitStack(), threads=1) for scorer in pickle.loads(models)]
-        engines = _started[identity]
-    return [engine.logits(clips) for engine, clips in zip(engines, inputs, strict=True)]
+    if getattr(_thread, "identity", None) != identity:
+        with _starting:
+            _thread.engines = [scorer.start(ExitStack(), threads=1) for scorer in pickle.loads(models)]
+        _thread.identity = identity
+    return [engine.logits(clips) for engine, clips in zip(_thread.engines, inputs, strict=True)]
 
 
 class Cluster:
@@ -62,7 +61,8 @@ class Cluster:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.client.close(timeout=_CONNECT_SECONDS)
+        with suppress(Exception):  # the scheduler may be gone, which `score` has said
+            self.client.close(timeout=_CONNECT_SECONDS)
 
     def score(self, tasks: Iterable[tuple[Tag, list[Array]]]) -> Iterator[tuple[Tag, list[Array]]]:
         """Each model's logits for each task's inputs, in order."""

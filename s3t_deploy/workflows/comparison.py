@@ -7,7 +7,7 @@ from pathlib import Path
 from s3t_deploy.bundle.reader import AnyBundle, HostBundle, load_runnable
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.mapping.paper import MAC_PJ
+from s3t_deploy.mapping.paper import MAC_PJ, host_macs
 from s3t_deploy.mapping.tiling import DoesNotFit
 from s3t_deploy.reports.comparison import Row
 from s3t_deploy.workflows.evaluation import evaluate, require_one_data_set
@@ -43,7 +43,13 @@ def compare(
 def _counted(bundle: AnyBundle, data: PathLike, layout: str | None, split: str | None) -> dict:
     if isinstance(bundle, HostBundle):
         macs = bundle.manifest.macs
-        return {"macs": macs, "dense_macs": macs, "paper_energy_mj": macs * MAC_PJ / 1e9}
+        return {
+            "macs": macs,
+            "host_macs": macs,
+            "paper_sops": 0,
+            "dense_macs": macs,
+            "paper_energy_mj": macs * MAC_PJ / 1e9,
+        }
     try:
         figures = sampled_figures(bundle, data, layout, split)
     except DoesNotFit as error:
@@ -52,6 +58,8 @@ def _counted(bundle: AnyBundle, data: PathLike, layout: str | None, split: str |
     paper = figures["paper"]
     return {
         "macs": paper["macs"],
+        "paper_sops": paper["sops"],
+        "host_macs": host_macs(bundle.graph),
         "dense_macs": paper["dense_macs"],
         "synops": figures["activity"]["synops"],
         "paper_energy_mj": paper["energy_mj"],

@@ -76,6 +76,7 @@ def evaluate(
     scheduler: str | None = None,
     weights: Sequence[float] | None = None,
     config: PathLike | None = None,
+    weights_key: str | None = None,
     float32: bool = False,
     layout: str | None = None,
     split: str | None = None,
@@ -88,7 +89,7 @@ def evaluate(
     `scheduler` is the address of a Dask cluster to run on. `progress` is called with (clips done, clips in all).
     """
     paths = [models] if isinstance(models, str | os.PathLike) else models
-    scorers = [Scorer(path, config, backend, float32) for path in paths]
+    scorers = [Scorer(path, config, backend, float32, weights_key) for path in paths]
     shares = _shares(scorers, weights)
     class_names = scorers[0].class_names
     clips = DataSet(data, scorers, layout, split, len(class_names))

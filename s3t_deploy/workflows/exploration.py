@@ -14,8 +14,8 @@ from pydantic import TypeAdapter
 
 from s3t_deploy.bundle.reader import load_bundle
 from s3t_deploy.engines.backends import STALL_SECONDS
-from s3t_deploy.errors import DeployError, first_line
-from s3t_deploy.files import MIB, PathLike, write_text
+from s3t_deploy.errors import DeployError, first_line, listing
+from s3t_deploy.files import MIB, PathLike, own_folder, write_text
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.passes.partition import PARTITIONS, lacking_for_on_chip
@@ -50,6 +50,7 @@ def explore(
     partitions: Sequence[str] | None = None,
     calibrate: PathLike | None = None,
     config: PathLike | None = None,
+    weights_key: str | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     layout: str | None = None,
@@ -69,7 +70,7 @@ def explore(
         raise DeployError(f"That makes {len(choices):,} combinations. Give between 1 and {MAX_POINTS:,}.")
     if "on-chip" in partitions and (lacking := lacking_for_on_chip(profile)):
         raise DeployError(f"--partition on-chip needs {lacking}, which {profile.name} does not have. Leave it out.")
-    loaded = load_checkpoint(Path(checkpoint), None if config is None else Path(config))
+    loaded = load_checkpoint(Path(checkpoint), None if config is None else Path(config), weights_key)
     DataSet(data, [loaded], layout, split)  # refuses a wrong path before anything is written
     basis = [
         loaded.fingerprint(),
@@ -80,9 +81,7 @@ def explore(
         split,
     ]
     identity = _identity(basis, [Path(path) for path in (data, calibrate) if path is not None])
-    done = _earlier_points(folder, identity, force)
-    reused = sum(choice in done for choice in choices)
-    shared: dict[str, Any] = {"target": target, "config": config, "calibrate": calibrate}
+    shared: dict[str, Any] = {"target": target, "config": config, "weights_key": weights_key, "calibrate": calibrate}
     shared["layout"] = layout if calibrate else None
 
     def measure(choice: Choice) -> Point:
@@ -103,10 +102,13 @@ def explore(
                 *choice, run.top1, run.clips, sampled_figures(load_bundle(bundle), data, layout, split)
             )
 
-    _sweep(choices, done, measure, lambda: _save(folder, identity, done), progress)
-    commands = {choice: _command(checkpoint, shared | _options(choice)) for choice in choices}
-    points = trade_offs.mark_best([replace(done[choice], command=commands[choice]) for choice in choices])
-    pictures.save(trade_offs.plot(points), folder / PLOT)
+    with own_folder(folder):
+        done = _earlier_points(folder, identity, force)
+        reused = sum(choice in done for choice in choices)
+        _sweep(choices, done, measure, lambda: _save(folder, identity, done), progress)
+        commands = {choice: _command(checkpoint, shared | _options(choice)) for choice in choices}
+        points = trade_offs.mark_best([replace(done[choice], command=commands[choice]) for choice in choices])
+        pictures.save(trade_offs.plot(points), folder / PLOT)
     return Exploration(points, reused, folder / RESULTS, folder / PLOT)
 
 
@@ -147,16 +149,23 @@ def _identity(basis: object, paths: list[Path]) -> str:
 
 
 def _earlier_points(folder: Path, identity: str, force: bool) -> dict[Choice, Point]:
-    if force or not any((folder / name).exists() for name in (RESULTS, PLOT)):
+    if not (found := [name for name in (RESULTS, PLOT) if (folder / name).exists()]):
         return {}
-    remedy = "Pass --force to start anew, or choose another --out."
     try:
         saved = json.loads((folder / RESULTS).read_bytes())
         points, same = TypeAdapter(list[Point]).validate_python(saved["points"]), saved["identity"] == identity
     except (OSError, ValueError, LookupError, TypeError) as error:
-        raise DeployError(f"{folder / RESULTS} is no sweep to resume ({first_line(error)}). {remedy}") from error
+        raise DeployError(
+            f"{folder} holds {listing(found)}, but no sweep that s3t-deploy wrote ({first_line(error)}). "
+            "Move that away, or choose another --out."
+        ) from error
+    if force:
+        return {}
     if not same:
-        raise DeployError(f"{folder} holds a sweep of another model, target or data. {remedy}")
+        raise DeployError(
+            f"{folder} holds a sweep of another model, target or data. "
+            "Pass --force to start anew, or choose another --out."
+        )
     return {(point.weight_bits, point.prune_routing, point.partition): point for point in points}
 
 

@@ -8,11 +8,12 @@ from s3t_deploy.bundle import DEFAULT_BUNDLE
 from s3t_deploy.bundle.extras import WRITERS, write_extras
 from s3t_deploy.bundle.manifest import CPU_TARGET, Origin
 from s3t_deploy.bundle.reader import load_bundle, load_runnable
-from s3t_deploy.bundle.writer import require_replaceable, write_bundle, write_host_bundle
+from s3t_deploy.bundle.replacing import require_replaceable, staged_bundle
+from s3t_deploy.bundle.writer import write_bundle, write_host_bundle
 from s3t_deploy.converters.from_skateformer import NOT_SPIKES, count_macs, skateformer_to_onnx
 from s3t_deploy.converters.from_torch import lower
 from s3t_deploy.errors import DeployError, listing, warn
-from s3t_deploy.files import PathLike, staged
+from s3t_deploy.files import PathLike
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
@@ -50,6 +51,7 @@ def export(
     *,
     out: PathLike = DEFAULT_BUNDLE,
     config: PathLike | None = None,
+    weights_key: str | None = None,
     weight_bits: WeightBits = None,
     partition: str = "paper",
     calibrate: PathLike | None = None,
@@ -66,13 +68,15 @@ def export(
 ) -> Export:
     """Lower, partition and quantise a checkpoint for a target, and write the bundle to `out`.
 
-    `config` defaults to the config.yaml beside the checkpoint. `weight_bits` is a number, or numbers by layer
+    `config` defaults to the config.yaml beside the checkpoint, and `weights_key` chooses among several sets of
+    weights in it. `weight_bits` is a number, or numbers by layer
     such as {"*": 4, "mlp": 2}. `calibrate` gives training clips, which `layout` and `split` help to read.
     `prune_routing` is the share of LSTR's entries to drop. `formats` adds files for other tools.
     `persons` run "side-by-side" or "in-turn". With a `board` or `max_chips`, a model that does not fit is
     refused. `absent_person` says what stands in for a missing second person, "zeros" or "copy".
 
-    An existing bundle is replaced only with `force`, and only once the new one has loaded.
+    An existing bundle is replaced only with `force`, and only once the new one has loaded. Other files in its
+    folder stay.
     """
     formats = list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
     if unknown := [name for name in formats if name not in WRITERS]:
@@ -80,7 +84,7 @@ def export(
     profile = None if str(target).lower() == CPU_TARGET else load_profile(target)
     chips = allowed_chips(profile, board, max_chips) if profile else None
     require_replaceable(Path(out), force)
-    loaded = load_any_checkpoint(Path(checkpoint), None if config is None else Path(config))
+    loaded = load_any_checkpoint(checkpoint, config, weights_key)
     origin = Origin(
         checkpoint=Path(checkpoint).name,
         weights_sha256=loaded.fingerprint(),
@@ -91,7 +95,7 @@ def export(
     if isinstance(loaded, SkateCheckpoint):
         for_chips = weight_bits or calibrate or prune_routing or board or max_chips or partition != "paper"
         _require_host_only(checkpoint, profile, bool(for_chips or set(formats) - {"onnx"}))
-        with staged(Path(out)) as folder:
+        with staged_bundle(Path(out), force) as folder:
             write_host_bundle(folder, skateformer_to_onnx(loaded), macs=count_macs(loaded), **facts)
             load_runnable(folder)
         ops = [partitioning.Assignment(op, "host", reason) for op, reason in NOT_SPIKES.items()]
@@ -112,7 +116,7 @@ def export(
     moments, clip_count = (calibration.moments, calibration.clips) if calibration else (None, 0)
     quantised = quantise(prune.prune_routing(graph, prune_routing, moments), profile, weight_bits, moments)
     fit = _fit(quantised.graph, profile, in_turn(persons), chips)
-    with staged(Path(out)) as folder:
+    with staged_bundle(Path(out), force) as folder:
         extras = write_extras(folder, formats, lowered, quantised.graph)
         choices = {"partition": partition, "calibration_clips": clip_count, "pruned_routing": prune_routing}
         facts |= {"profile": profile, "persons_run": persons, "scales": quantised.scales, "also_written": extras}

@@ -1,12 +1,13 @@
 """What a file is, and how it would be read."""
 
 import zipfile
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from s3t_deploy.bundle.manifest import MANIFEST
 from s3t_deploy.bundle.reader import Bundle, HostBundle, load_runnable
-from s3t_deploy.errors import DeployError
+from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.skeletons.cleaning import mend, without_padding
 from s3t_deploy.skeletons.clips import Clip, ReadOptions, Source, WrongJoints
@@ -16,6 +17,7 @@ from s3t_deploy.skeletons.sources import READERS, open_source
 from s3t_deploy.workflows.inputs import prepare_one, read_options
 
 Facts = dict[str, Any]
+Survey = tuple[Source | None, Clip | None, dict[str, DeployError]]  # the first usable clip, and the bad files
 
 
 def inspect(
@@ -23,6 +25,7 @@ def inspect(
     *,
     bundle: PathLike | None = None,
     config: PathLike | None = None,
+    weights_key: str | None = None,
     layout: str | None = None,
     split: str | None = None,
 ) -> Facts:
@@ -37,7 +40,7 @@ def inspect(
         return _bundle(path)
     is_torch_archive = path.suffix != ".npz" and path.is_file() and zipfile.is_zipfile(path)
     if path.is_file() and (is_torch_archive or path.suffix.lower() not in READERS):
-        return _checkpoint(path, config)
+        return _checkpoint(path, config, weights_key)
     return _skeletons(path, bundle, layout, split)
 
 
@@ -51,10 +54,10 @@ def _model(settings: Facts, parameters: int, recipe: Recipe) -> Facts:
     }
 
 
-def _checkpoint(path: Path, config: PathLike | None) -> Facts:
+def _checkpoint(path: Path, config: PathLike | None, weights_key: str | None) -> Facts:
     from s3t_deploy.models.any_checkpoint import load_any_checkpoint
 
-    loaded = load_any_checkpoint(path, None if config is None else Path(config))
+    loaded = load_any_checkpoint(path, config, weights_key)
     model = _model(loaded.settings, loaded.parameters, loaded.recipe)
     origin = str(loaded.config or "none: the paper's settings are assumed")
     return {"kind": "checkpoint", "config": origin, "weights_sha256": loaded.fingerprint(), **model}
@@ -88,11 +91,18 @@ def _chip_part(bundle: Bundle) -> Facts:
 
 def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: str | None) -> Facts:
     manifest = None if bundle is None else load_runnable(bundle).manifest
+    choices = (
+        [read_options(manifest, layout, split)]
+        if manifest
+        else [ReadOptions(n, 2, layout, split) for n in SKELETON_NAMES]
+    )
+    source, clip, bad = min((_survey(path, options) for options in choices), key=_distance)
+    for cause in bad.values() if source and source.count > 1 else ():
+        warn(str(cause))
+    if source is None or clip is None:
+        raise bad.popitem()[1] if len(bad) == 1 else DeployError(f"None of the {len(bad):,} files in {path} is usable.")
     if manifest:
-        source, clip = _first_clip(path, read_options(manifest, layout, split))
         prepare_one(clip, manifest)  # for its warnings
-    else:
-        source, clip = _first_clip_of_any_skeleton(path, layout, split)
     frames, notes = mend(clip.frames, clip.name)
     body = frames[present(frames)]
     return {
@@ -110,21 +120,29 @@ def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: s
             if len(body)
             else 0,
         },
+        "bad_files": {name: str(cause) for name, cause in bad.items()},
         "notes": [f"It {note}" for note in (clip.notes | notes).values()],
         "preprocessing": manifest.recipe.describe() if manifest else "depends on the model: add --bundle",
     }
 
 
-def _first_clip(path: Path, options: ReadOptions) -> tuple[Source, Clip]:
-    source = open_source(path, options)
-    return source, next(iter(source)).load()
-
-
-def _first_clip_of_any_skeleton(path: Path, layout: str | None, split: str | None) -> tuple[Source, Clip]:
-    failures = []
-    for joints in SKELETON_NAMES:
+def _survey(path: Path, options: ReadOptions) -> Survey:
+    """Every file of a folder is tried; of a file, the first clip."""
+    try:
+        source = open_source(path, options)
+    except DeployError as error:
+        return None, None, {path.name: error}
+    first, bad = None, {}
+    for entry in source if path.is_dir() else islice(source, 1):
         try:
-            return _first_clip(path, ReadOptions(joints, 2, layout, split))
+            clip = entry.load()
+            if not present(mend(clip.frames, clip.name)[0]).any():
+                raise DeployError(f"{clip.name} is empty: no frame has a person in it. Check the recording.")
+            first = first or clip
         except DeployError as error:
-            failures.append(error)
-    raise min(failures, key=lambda error: isinstance(error, WrongJoints))
+            bad[entry.name] = error
+    return source, first, bad
+
+
+def _distance(survey: Survey) -> tuple[int, int]:
+    return len(survey[2]), sum(isinstance(error, WrongJoints) for error in survey[2].values())

@@ -27,14 +27,19 @@ class Scorer:
     """A loaded model. It holds no engine, so bad data is refused before one starts, and it can be sent away."""
 
     def __init__(
-        self, path: PathLike, config: PathLike | None = None, backend: str = "native", float32: bool = False
+        self,
+        path: PathLike,
+        config: PathLike | None = None,
+        backend: str = "native",
+        float32: bool = False,
+        weights_key: str | None = None,
     ) -> None:
         self.path, self.float32 = Path(path), float32
         self.model: AnyBundle | AnyCheckpoint
         if self.path.is_file():
             from s3t_deploy.models.any_checkpoint import load_any_checkpoint
 
-            self.model = load_any_checkpoint(self.path, None if config is None else Path(config))
+            self.model = load_any_checkpoint(self.path, config, weights_key)
             self.backend = f"pytorch-float{32 if float32 else 64}"
         elif self.path.suffix in (".pt", ".pth") and not self.path.exists():
             raise DeployError(f"{self.path} does not exist. Give the path of a checkpoint or a bundle.")

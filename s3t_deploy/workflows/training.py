@@ -1,10 +1,9 @@
 """Training a model from a config."""
 
 import copy
-import hashlib
-import json
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,15 @@ import torch
 from pydantic import ValidationError
 
 from s3t_deploy.errors import DeployError, field_problems, warn
-from s3t_deploy.files import PathLike
-from s3t_deploy.models.config import read_config
+from s3t_deploy.files import PathLike, own_folder
+from s3t_deploy.formats.run import RunV2, digest
+from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
+from s3t_deploy.models.config import Config, read_config
 from s3t_deploy.skeletons.cleaning import tidy
-from s3t_deploy.training import setups
+from s3t_deploy.training import run_folder, setups
 from s3t_deploy.training.loop import Labelled, Trainer
 from s3t_deploy.training.plan import Plan, find_config
 from s3t_deploy.training.ranks import join_ranks
-from s3t_deploy.training.run_folder import BEST, save_epoch, state_to_resume, write_results
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
 Epoch = dict[str, Any]
@@ -43,6 +43,7 @@ def train(
     out: PathLike = "s3t-run",
     held_out_data: PathLike | None = None,
     init: PathLike | None = None,
+    weights_key: str | None = None,
     epochs: int | None = None,
     seed: int | None = None,
     weight_bits: int | None = None,
@@ -67,30 +68,33 @@ def train(
     path, folder = find_config(config or "fine-tune"), Path(out)
     stated = read_config(path, needs_model=init is None)
     overrides = {"epochs": epochs, "seed": seed, "weight_bits": weight_bits, "firing_penalty": firing_penalty}
-    try:
-        plan = Plan.model_validate(stated["train_args"] | {key: v for key, v in overrides.items() if v is not None})
-        torch.manual_seed(plan.seed)
-        setup = setups.set_up(stated, plan, None if init is None else Path(init))
-    except ValidationError as error:
-        raise DeployError(f"{path} is not a valid config: {field_problems(error)}. Correct those values.") from error
-    clips, held_out = _hold_out(_read(data, setup, layout, split or "train"), plan)
-    if held_out_data is not None:
-        held_out = _read(held_out_data, setup, layout, None)
-    saved_config = setup.config | {"train_args": plan.model_dump(mode="json")}
+    stated["train_args"] |= {key: value for key, value in overrides.items() if value is not None}
+    start = None if init is None else load_any_checkpoint(init, weights_key=weights_key)
+    setup = _set_up(stated, start, path)
     torch.set_num_threads(threads or torch.get_num_threads())
-    with join_ranks(device) as ranks:
+    with join_ranks(device) as ranks, own_folder(folder) if ranks.leads else nullcontext():
+        state: Any = run_folder.state_to_resume(folder, resume, force) if ranks.leads else None
+        clips, held_out = _hold_out(_read(data, setup, layout, split or "train"), setup.plan)
+        if held_out_data is not None:
+            held_out = _read(held_out_data, setup, layout, None)
         if len(clips) < 2 * ranks.count:
             raise DeployError(f"{data} leaves {len(clips)} labelled clip(s) to train on. Give at least 2 a process.")
-        identity = _identity(saved_config, clips, held_out)
-        state: Any = ranks.from_leader(state_to_resume(folder, identity, resume, force) if ranks.leads else None)
-        trainer = Trainer(setup.learner, plan, ranks, setup.preprocess)
-        if state is None:
-            state = {"run": identity, "history": [], "best_epoch": 0}
-        else:
+        content = [frames.tobytes() + str(label).encode() for frames, label in (*clips, *held_out)]
+        run = RunV2(
+            config=setup.config,
+            data_sha256=digest(len(clips), content),
+            init_sha256=start.fingerprint() if start else None,
+        )
+        if state is not None:
+            state["run"] = run_folder.run_to_resume(folder, state, run, len(clips), content).model_dump()
+            run_folder.write_results(folder, state)
+        state = ranks.from_leader(state) or {"run": run.model_dump(), "history": [], "best_epoch": 0}
+        if state["run"]["config"] != setup.config:
+            setup = _set_up(state["run"]["config"], start, path)
+        trainer, plan = Trainer(setup.learner, setup.plan, ranks, setup.preprocess), setup.plan
+        if state["history"]:
             setup.learner.model.load_state_dict(state["model_state_dict"])
             trainer.optimiser.load_state_dict(state["optimizer_state_dict"])
-            if ranks.leads:
-                write_results(folder, saved_config, state)
 
         def on_step(done: float) -> None:
             if progress and ranks.leads:
@@ -99,13 +103,22 @@ def train(
         for epoch in range(len(state["history"]), plan.epochs):
             _advance(trainer, state, clips, held_out, epoch, on_step)
             if ranks.leads:
-                save_epoch(folder, saved_config, state)
+                run_folder.save_epoch(folder, state)
                 if on_epoch:
                     on_epoch(state["history"][-1])
     parameters = sum(parameter.numel() for parameter in setup.learner.parameters())
     options = f"--target {plan.target} --weight-bits {plan.weight_bits}" if plan.weight_bits else ""
     options = "--target cpu" if setup.recipe.revision == "skateformer" else options
-    return Training(folder / BEST, parameters, options, state["best_epoch"], state["history"])
+    return Training(folder / run_folder.BEST, parameters, options, state["best_epoch"], state["history"])
+
+
+def _set_up(config: Config, start: AnyCheckpoint | None, path: Path) -> setups.Setup:
+    try:
+        plan = Plan.model_validate(config["train_args"])
+        torch.manual_seed(plan.seed)
+        return setups.set_up(config, plan, start)
+    except ValidationError as error:
+        raise DeployError(f"{path} is not a valid config: {field_problems(error)}. Correct those values.") from error
 
 
 def _advance(
@@ -143,10 +156,3 @@ def _read(data: PathLike, setup: setups.Setup, layout: str | None, split: str | 
 def _hold_out(clips: Labelled, plan: Plan) -> tuple[Labelled, Labelled]:
     held = set(np.random.default_rng(plan.seed).permutation(len(clips))[: round(plan.holdout * len(clips))].tolist())
     return [clip for index, clip in enumerate(clips) if index not in held], [clips[index] for index in sorted(held)]
-
-
-def _identity(config: dict[str, Any], clips: Labelled, held_out: Labelled) -> str:
-    digest = hashlib.sha256(json.dumps([config, len(clips)]).encode())
-    for frames, label in (*clips, *held_out):
-        digest.update(frames.tobytes() + str(label).encode())
-    return digest.hexdigest()

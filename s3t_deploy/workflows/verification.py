@@ -68,6 +68,7 @@ def verify(
     model: PathLike,
     data: PathLike,
     config: PathLike | None = None,
+    weights_key: str | None = None,
     min_agreement: float = 0.9,
     clips: int | None = None,
     lava_clips: int = 4,
@@ -84,7 +85,7 @@ def verify(
     if not 0 <= min_agreement <= 1 or lava_clips < 0 or (clips is not None and clips < 1):
         raise DeployError("--min-agreement is a share from 0 to 1, and clips are counted from 1. Correct them.")
     loaded = load_runnable(bundle)
-    manifest, checkpoint = loaded.manifest, load_any_checkpoint(Path(model), None if config is None else Path(config))
+    manifest, checkpoint = loaded.manifest, load_any_checkpoint(model, config, weights_key)
     absent = {"absent_person": manifest.recipe.absent_person}  # chosen at export, not in training
     checkpoint = replace(checkpoint, recipe=checkpoint.recipe.model_copy(update=absent))
     failures = _foreign(loaded, checkpoint, Path(model))
@@ -107,7 +108,7 @@ def verify(
         worst = max(audit.layers(), key=lambda layer: layer.same_input).name if audit else "the model"
         failures.append(
             f"The bundle keeps {agreement:.1%} of PyTorch's predictions, below {min_agreement:.1%}; {worst} departs "
-            "most. Export with more --weight-bits or with --calibrate, or lower --min-agreement."
+            f"most. {_remedy(loaded)}"
         )
     if audit is None:
         return Verification(failures, count, levels)
@@ -115,6 +116,21 @@ def verify(
         warn(f"{listing(silent)} never fired on these clips, so agreement there shows nothing. Use other clips.")
     firsts = {"lowered": audit.lowered.first, "bundle": audit.accumulated.first}
     return Verification(failures, count, levels, audit.layers(), firsts, audit.parameters, faults, lava)
+
+
+def _remedy(bundle: AnyBundle) -> str:
+    """Only what this bundle was not exported with already."""
+    options = []
+    if isinstance(bundle, Bundle):
+        manifest, bits = bundle.manifest, [g.bits for p in bundle.graph.populations for g in p.synapses]
+        applies = {
+            "with more --weight-bits": min(bits) < manifest.profile.arithmetic.weight_bits.value,
+            "with less --prune-routing": manifest.pruned_routing > 0,
+            "with --calibrate": not manifest.calibration_clips,
+            "with --partition paper": manifest.partition != "paper",
+        }
+        options = [option for option in applies if applies[option]]
+    return (f"Export {' or '.join(options)}, or lower" if options else "Use more clips, or lower") + " --min-agreement."
 
 
 def _foreign(bundle: AnyBundle, checkpoint: AnyCheckpoint, path: Path) -> list[str]:

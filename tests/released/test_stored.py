@@ -63,7 +63,9 @@ def test_a_training_run_resumes_as_if_unbroken(release, name, arguments):
     before, unbroken = (
         json.loads(Path(path).read_text()) for path in (f"{name}/history.json", f"{name}-unbroken.json")
     )
-    history = cli_json("train", *arguments, "--data", "clips.npz", "--out", name, "--resume")["history"]
+    resume = ("train", *arguments, "--data", "clips.npz", "--out", name, "--resume")
+    history = cli_json(*resume)["history"]
+    assert cli_json(*resume)["history"] == history
     assert len(before) < len(history) == 4 and history[: len(before)] == before
     # On another kind of CPU, float32 sums round otherwise and a few spikes flip.
     assert_allclose([row["loss"] for row in history], [row["loss"] for row in unbroken], rtol=0.03)

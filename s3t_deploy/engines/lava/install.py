@@ -28,4 +28,4 @@ def why_unavailable() -> str | None:
 
 def require_lava() -> None:
     if reason := why_unavailable():
-        raise DeployError(f"{reason}\nOr use --backend native, which gives the same spikes.")
+        raise DeployError(f"Use --backend native, which gives the same spikes, or get Lava. {reason}")

@@ -20,5 +20,6 @@ train_args:
   learning_rate: 0.001
   warm_up_epochs: 25
   weight_decay: 0.1
+  max_grad_norm: 1.0
   label_smoothing: 0.1
   rotation_degrees: [60, 60, 0]

@@ -1,4 +1,4 @@
-# The paper's recipe (its appendix B) for NW-UCLA. It uses no augmentation.
+# The paper's recipe (its appendix B) for NW-UCLA, from the authors' initial values. It uses no augmentation.
 model_args:
   num_nodes: 20
   num_person: 1
@@ -7,6 +7,7 @@ model_args:
   depth: 6
   num_heads: 8
   mlp_ratio: 4.0
+  dropout: 0.25
   v_threshold: 0.5
   leak: 0.5
   topology_gamma: 0.5
@@ -21,5 +22,5 @@ train_args:
   final_learning_rate: 1.0e-5
   warm_up_epochs: 10
   weight_decay: 0.0005
-  # Not in the paper: without it, a deep model's residual stream starts saturated and learns much later.
-  residual_bias: -1.3
+  initial_values: authors
+  detach_reset: false

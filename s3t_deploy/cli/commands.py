@@ -1,0 +1,23 @@
+"""The `s3t-deploy` command. Each subcommand imports what it needs only when it runs."""
+
+import click
+
+from s3t_deploy.cli.compare import compare
+from s3t_deploy.cli.evaluate import evaluate
+from s3t_deploy.cli.explore import explore
+from s3t_deploy.cli.export import export
+from s3t_deploy.cli.inspect import inspect
+from s3t_deploy.cli.report import report
+from s3t_deploy.cli.simulate import simulate
+from s3t_deploy.cli.targets import targets
+from s3t_deploy.cli.train import train
+from s3t_deploy.cli.verify import verify
+
+
+@click.group(
+    commands=[export, simulate, evaluate, report, verify, explore, compare, inspect, targets, train],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="s3t-deploy")
+def main() -> None:
+    """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""
