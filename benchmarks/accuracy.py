@@ -8,8 +8,8 @@ import torch
 
 import s3t_deploy
 from benchmarks.common import SHARED, bundle, checkpoint, run_parts, ucla
-from s3t_deploy.bundle.reader import load_bundle, read_manifest
-from s3t_deploy.engines.backends import open_engine
+from s3t_deploy.runtime.bundle import load_bundle, read_manifest
+from s3t_deploy.runtime.engines.backends import open_engine
 from s3t_deploy.workflows.inputs import DataSet
 from s3t_deploy.workflows.reporting import sampled_figures
 

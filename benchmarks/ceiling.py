@@ -8,13 +8,13 @@ import numpy as np
 
 from benchmarks.timing import race
 from s3t_deploy.converters.onnx_builder import OnnxBuilder
-from s3t_deploy.engines.base import Run
-from s3t_deploy.engines.host import OnnxModel
-from s3t_deploy.engines.native.library import library
-from s3t_deploy.engines.native.packing import aligned_zeros
-from s3t_deploy.engines.native.vectors import Function, Variable
 from s3t_deploy.ir.chip_ops import Kernel
 from s3t_deploy.ir.graph import START, Graph
+from s3t_deploy.runtime.engines.base import Run
+from s3t_deploy.runtime.engines.host import OnnxModel
+from s3t_deploy.runtime.engines.native.library import library
+from s3t_deploy.runtime.engines.native.packing import aligned_zeros
+from s3t_deploy.runtime.engines.native.vectors import Function, Variable
 
 _OPERATIONS_AN_UPDATE = 6  # leak, scale the input, add it, add the bias, compare, reset
 _SUMS, _ROWS, _PASSES = 8, 32, 20_000

@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 import s3t_deploy
-from s3t_deploy.bundle.reader import read_manifest
+from s3t_deploy.runtime.bundle import read_manifest
 from s3t_deploy.workflows.inputs import DataSet
 
 SHARED = Path(os.environ.get("S3T_SHARED", Path(__file__).parents[2] / "shared"))

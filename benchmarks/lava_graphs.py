@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from s3t_deploy.engines.lava import compat as lava
-from s3t_deploy.engines.lava.layout import Layout
-from s3t_deploy.engines.lava.processes import Network, Stepped
-from s3t_deploy.engines.lava.synapses import SynapseMachine, ends
+from s3t_deploy.runtime.engines.lava import compat as lava
+from s3t_deploy.runtime.engines.lava.layout import Layout
+from s3t_deploy.runtime.engines.lava.processes import Network, Stepped
+from s3t_deploy.runtime.engines.lava.synapses import SynapseMachine, ends
 
 
 class Silence:

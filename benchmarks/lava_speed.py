@@ -10,14 +10,14 @@ import psutil
 
 from benchmarks.common import bundle, val_clips
 from benchmarks.timing import race
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.backends import open_engine
-from s3t_deploy.engines.lava.chip import LavaChip
-from s3t_deploy.engines.lava.layout import Layout, Link
-from s3t_deploy.engines.lava.supervisor import Supervisor
-from s3t_deploy.engines.pipeline import PipelineEngine
 from s3t_deploy.ir.chip_ops import Kernel
-from s3t_deploy.passes.schedule import schedule
+from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.lava.chip import LavaChip
+from s3t_deploy.runtime.engines.lava.layout import Layout, Link
+from s3t_deploy.runtime.engines.lava.supervisor import Supervisor
+from s3t_deploy.runtime.engines.pipeline import PipelineEngine
 
 _STALL_SECONDS = 120
 os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # so that Lava's worker finds `lava_graphs`

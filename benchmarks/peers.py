@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from s3t_deploy.converters.from_torch import lower
 from s3t_deploy.converters.to_float_onnx import to_float_onnx
-from s3t_deploy.engines.host import OnnxModel
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.models.s3t_former import S3TFormer
+from s3t_deploy.runtime.engines.host import OnnxModel
 
 Runner = Callable[[np.ndarray], np.ndarray]
 

@@ -17,14 +17,14 @@ import yaml
 
 import s3t_deploy
 from benchmarks.common import SCRATCH, checkpoint, first_clip
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.backends import open_engine
-from s3t_deploy.engines.base import input_signals
 from s3t_deploy.ir.chip_ops import FixedLif
 from s3t_deploy.mapping.activity import SpikeCounts, count_activity
 from s3t_deploy.mapping.cost import estimate
 from s3t_deploy.mapping.mapped import Mapped, map_graph
 from s3t_deploy.mapping.tables import SliceTable, SynapseTable
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.base import input_signals
 from s3t_deploy.skeletons.sources import read_clip
 from s3t_deploy.workflows.inputs import prepare_one, read_options
 

@@ -17,8 +17,8 @@ from benchmarks.common import COMMAND, bundle, checkpoint, first_clip, run_parts
 from benchmarks.lava_speed import lava_growth, lava_projection, lava_step
 from benchmarks.scale import largest_model, live_stream, many_clips
 from benchmarks.timing import race
-from s3t_deploy.engines.native.library import library
 from s3t_deploy.models.checkpoint import load_checkpoint
+from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.workflows.scoring import Running, Scorer
 
 CLIPS = 32

@@ -8,7 +8,6 @@ from typing import Any
 import nir
 import numpy as np
 
-from s3t_deploy.converters.nir_names import DT, INPUT_PREFIX, METADATA_KEY
 from s3t_deploy.converters.to_nir import spell_gated_memory
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
 from s3t_deploy.ir.chip_ops import (
@@ -23,6 +22,7 @@ from s3t_deploy.ir.chip_ops import (
     Synapses,
     Threshold,
 )
+from s3t_deploy.ir.nir_names import DT, INPUT_PREFIX, METADATA_KEY
 
 
 def from_nir(stage: nir.NIRGraph, names: Sequence[str]) -> list[Population]:

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from s3t_deploy.engines.host import NEXT_PREFIX, STATE_PREFIX
+from s3t_deploy.runtime.engines.host import NEXT_PREFIX, STATE_PREFIX
 
 OPSET = 21
 Shape = Sequence[int | str]

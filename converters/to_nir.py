@@ -11,7 +11,10 @@ from pathlib import Path
 import nir
 import numpy as np
 
-from s3t_deploy.converters.nir_names import (
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
+from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.nir_names import (
     DT,
     METADATA_KEY,
     delay_name,
@@ -19,9 +22,6 @@ from s3t_deploy.converters.nir_names import (
     output_name,
     synapse_name,
 )
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
-from s3t_deploy.ir.graph import Graph
 
 
 def to_nir(stage: tuple[Population, ...], graph: Graph) -> nir.NIRGraph:

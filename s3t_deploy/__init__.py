@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from s3t_deploy.errors import DeployError, DeployWarning
 
 if TYPE_CHECKING:
+    from s3t_deploy.runtime.session import Session
     from s3t_deploy.workflows.comparison import compare
     from s3t_deploy.workflows.evaluation import evaluate
     from s3t_deploy.workflows.exploration import explore
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from s3t_deploy.workflows.handover import lava_network
     from s3t_deploy.workflows.inspection import inspect
     from s3t_deploy.workflows.reporting import report
-    from s3t_deploy.workflows.session import Session
     from s3t_deploy.workflows.simulation import simulate
     from s3t_deploy.workflows.training import train
     from s3t_deploy.workflows.verification import verify
@@ -39,21 +39,21 @@ __all__ = [
 
 # Imported on first use, so that running a bundle never pays for importing torch.
 _WORKFLOWS = {
-    "compare": "comparison",
-    "explore": "exploration",
-    "lava_network": "handover",
-    "verify": "verification",
-    "evaluate": "evaluation",
-    "export": "exporting",
-    "inspect": "inspection",
-    "Session": "session",
-    "report": "reporting",
-    "simulate": "simulation",
-    "train": "training",
+    "compare": "workflows.comparison",
+    "explore": "workflows.exploration",
+    "lava_network": "workflows.handover",
+    "verify": "workflows.verification",
+    "evaluate": "workflows.evaluation",
+    "export": "workflows.exporting",
+    "inspect": "workflows.inspection",
+    "Session": "runtime.session",
+    "report": "workflows.reporting",
+    "simulate": "workflows.simulation",
+    "train": "workflows.training",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _WORKFLOWS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"s3t_deploy.workflows.{_WORKFLOWS[name]}"), name)
+    return getattr(import_module(f"s3t_deploy.{_WORKFLOWS[name]}"), name)

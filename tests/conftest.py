@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import s3t_deploy
-from s3t_deploy.engines.lava.install import why_unavailable
+from s3t_deploy.runtime.engines.lava.install import why_unavailable
 from tests.helpers import EXAMPLE, SHARED
 
 settings.register_profile(

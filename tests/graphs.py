@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from s3t_deploy.converters.to_onnx import with_host_programs
-from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.chip_ops import OneToOne, Population
 from s3t_deploy.ir.graph import LOGITS, SKELETON, Graph
 from s3t_deploy.ir.host_ops import Embedding, Head
+from s3t_deploy.runtime.engines.backends import open_engine
 
 
 def drive(neuron, currents, backend):

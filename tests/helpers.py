@@ -17,11 +17,11 @@ import yaml
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
-from s3t_deploy.bundle.reader import load_bundle
 from s3t_deploy.cli.main import main
-from s3t_deploy.engines.backends import open_engine
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.backends import open_engine
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

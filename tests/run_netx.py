@@ -6,7 +6,7 @@ from unittest import mock
 import h5py
 import numpy as np
 
-from s3t_deploy.engines.lava import compat
+from s3t_deploy.runtime.engines.lava import compat
 
 
 def main(path, inputs, outputs):

@@ -9,12 +9,12 @@ import pytest
 
 import s3t_deploy
 from s3t_deploy import DeployError
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.converters.from_torch import lower
-from s3t_deploy.engines.reference import ReferenceEngine
+from s3t_deploy.compiler.passes.quantise import quantise
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models.checkpoint import load_checkpoint
-from s3t_deploy.passes.quantise import quantise
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from tests.helpers import (
     EXAMPLE,
     assert_same_run,

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from s3t_deploy.engines.lava import install
+from s3t_deploy.runtime.engines.lava import install
 from tests.helpers import EXAMPLE, cli, cli_json, refusal, sitting_down
 
 

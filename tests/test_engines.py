@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.backends import open_engine
-from s3t_deploy.engines.lava.chip import LavaChip
-from s3t_deploy.engines.pipeline import PipelineEngine
-from s3t_deploy.passes.schedule import schedule
+from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.lava.chip import LavaChip
+from s3t_deploy.runtime.engines.pipeline import PipelineEngine
 from tests.helpers import (
     VARIANTS,
     assert_same_run,

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from s3t_deploy.converters.from_torch import lower
-from s3t_deploy.engines.pytorch import TorchEngine
-from s3t_deploy.engines.reference import ReferenceEngine
+from s3t_deploy.frontends.s3t_lowering import lower
+from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.models.checkpoint import Checkpoint, load_checkpoint
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from s3t_deploy.skeletons.joints import base_topology
 from s3t_deploy.skeletons.recipe import Recipe
 from s3t_deploy.workflows.inputs import DataSet

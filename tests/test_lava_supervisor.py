@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 from s3t_deploy import DeployError
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.backends import open_engine
-from s3t_deploy.engines.lava.chip import LavaChip
 from s3t_deploy.ir.chip_ops import Kernel
-from s3t_deploy.passes.schedule import schedule
+from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.lava.chip import LavaChip
 from tests.helpers import COMMAND, firing_model, random_clips, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("lava")

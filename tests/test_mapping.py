@@ -8,12 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.converters.from_torch import lower
+from s3t_deploy.compiler.passes.partition import partition
+from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.converters.to_onnx import to_onnx
-from s3t_deploy.engines.cores.chip import CoresChip, LocalCarrier
-from s3t_deploy.engines.pipeline import PipelineEngine
-from s3t_deploy.engines.reference import ReferenceEngine
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Population
@@ -23,12 +21,14 @@ from s3t_deploy.mapping.check import Audit
 from s3t_deploy.mapping.mapped import map_graph
 from s3t_deploy.mapping.mesh import Mesh
 from s3t_deploy.mapping.placement import place, wired_traffic
+from s3t_deploy.mapping.schedule import Schedule, schedule
 from s3t_deploy.mapping.slices import HOST, Patch
 from s3t_deploy.mapping.tiling import DoesNotFit, tile
 from s3t_deploy.mapping.usage import Accountant
-from s3t_deploy.passes.partition import partition
-from s3t_deploy.passes.quantise import quantise
-from s3t_deploy.passes.schedule import Schedule, schedule
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.cores.chip import CoresChip, LocalCarrier
+from s3t_deploy.runtime.engines.pipeline import PipelineEngine
+from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from tests.helpers import assert_same_run, firing_model, random_clips, run_bundle, traced_clips
 
 LOIHI2 = load_profile("loihi2")

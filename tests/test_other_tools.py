@@ -11,14 +11,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.converters.from_torch import lower
 from s3t_deploy.converters.to_float_onnx import to_float_onnx
 from s3t_deploy.converters.to_netx import chains
-from s3t_deploy.engines.base import input_signals
-from s3t_deploy.engines.pytorch import TorchEngine
-from s3t_deploy.engines.reference import ReferenceEngine
+from s3t_deploy.frontends.s3t_lowering import lower
+from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.models.checkpoint import load_checkpoint
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.base import input_signals
+from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from tests.helpers import (
     ROOT,
     VARIANTS,

@@ -7,13 +7,13 @@ from numpy.testing import assert_array_equal
 
 import s3t_deploy
 from s3t_deploy import DeployError, DeployWarning
-from s3t_deploy.converters.from_torch import lower
-from s3t_deploy.engines.reference import ReferenceEngine, evaluate_node
+from s3t_deploy.compiler.passes.quantise import quantise
+from s3t_deploy.compiler.passes.quantise_host import memory_peak
+from s3t_deploy.compiler.passes.rounding import Grid, round_keeping_sums
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.ranges import input_range
-from s3t_deploy.passes.quantise import quantise
-from s3t_deploy.passes.quantise_host import memory_peak
-from s3t_deploy.passes.rounding import Grid, round_keeping_sums
+from s3t_deploy.runtime.engines.reference import ReferenceEngine, evaluate_node
 from tests.helpers import firing_model, random_clips
 
 PROFILE = load_profile("loihi2")

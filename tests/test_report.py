@@ -13,17 +13,17 @@ import numpy as np
 import pytest
 
 import s3t_deploy
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.converters.from_torch import lower
-from s3t_deploy.engines.cores.chip import CoresChip, LocalCarrier
-from s3t_deploy.engines.cores.core import CoreMachine
-from s3t_deploy.engines.pipeline import PipelineEngine
-from s3t_deploy.engines.reference import transmit
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.mapping.activity import SpikeCounts, count_activity
 from s3t_deploy.mapping.mapped import map_graph
-from s3t_deploy.mapping.paper import paper_energy
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.reports.paper import paper_energy
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.engines.cores.chip import CoresChip, LocalCarrier
+from s3t_deploy.runtime.engines.cores.core import CoreMachine
+from s3t_deploy.runtime.engines.pipeline import PipelineEngine
+from s3t_deploy.runtime.engines.reference import transmit
 from tests.helpers import EXAMPLE, cli, cli_json, random_clips, refusal, run_bundle, sitting_down
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1">'

@@ -7,7 +7,7 @@ import yaml
 from numpy.testing import assert_allclose
 
 import s3t_deploy
-from s3t_deploy.engines.pytorch import TorchEngine
+from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models import fused
 from s3t_deploy.models.checkpoint import load_checkpoint

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import s3t_deploy
-from s3t_deploy.bundle.reader import load_bundle
+from s3t_deploy.runtime.bundle import load_bundle
 from tests.helpers import (
     EXAMPLE,
     VARIANTS,

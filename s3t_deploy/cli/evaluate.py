@@ -9,8 +9,8 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
-from s3t_deploy.engines.backends import BACKENDS
 from s3t_deploy.files import require_picture, require_writable
+from s3t_deploy.runtime.defaults import BACKENDS
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.evaluation import Evaluation

@@ -69,7 +69,7 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @command
 def export(**arguments: Any) -> Output:
     """Turn a checkpoint into a bundle: NIR graphs for the chip and ONNX models for the host."""
-    from s3t_deploy.bundle.extras import CONTENTS
+    from s3t_deploy.compiler.emit.extras import CONTENTS
 
     with progress_bar("calibration clips") as progress:
         result = s3t_deploy.export(progress=progress, **arguments)

@@ -15,11 +15,11 @@ from s3t_deploy.cli.terminal import say, table, to_json
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.reports.timeline import Timeline
+from s3t_deploy.runtime.session import Prediction, Session
 from s3t_deploy.skeletons.cleaning import without_padding
 from s3t_deploy.skeletons.clips import ReadOptions
 from s3t_deploy.skeletons.sources import read_clip
 from s3t_deploy.skeletons.tables import read_frames
-from s3t_deploy.workflows.session import Prediction, Session
 
 MAX_LINE_CHARACTERS = 100_000
 _PAUSE_SECONDS = 0.5  # of silence on the input, after which a pipeline is drained for its answers

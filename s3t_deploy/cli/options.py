@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.engines.backends import STALL_SECONDS
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
 
 PATH = click.Path(path_type=Path, readable=False)  # a missing file is refused input, not wrong usage
 SHARE = click.FloatRange(0, 1, max_open=True)

@@ -11,8 +11,8 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command, wants_json
 from s3t_deploy.cli.terminal import bar, table
-from s3t_deploy.engines.backends import BACKENDS
 from s3t_deploy.files import require_picture, require_writable, write_text
+from s3t_deploy.runtime.defaults import BACKENDS
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.simulation import Simulation

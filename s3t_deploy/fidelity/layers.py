@@ -3,14 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from s3t_deploy.bundle.reader import Bundle
+from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.converters.from_onnx import with_host_ops
-from s3t_deploy.engines.base import Run, input_signals
 from s3t_deploy.fidelity.parameters import compare_parameters, wiring_fault
 from s3t_deploy.fidelity.spikes import Differences, given_same_input, saturations, spiking
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph
-from s3t_deploy.passes.partition import partition
+from s3t_deploy.runtime.bundle import Bundle
+from s3t_deploy.runtime.engines.base import Run, input_signals
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s3t_deploy.bundle.manifest import Manifest
+from s3t_deploy.compiler.passes.outliers import cap_outliers, settle_constant_channels
 from s3t_deploy.errors import DeployWarning
+from s3t_deploy.formats.bundle_v1 import Manifest
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
 from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population, Routing, Synapses
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
 from s3t_deploy.ir.ranges import weight_range, weight_step
-from s3t_deploy.passes.outliers import cap_outliers, settle_constant_channels
 
 _HOST_TOLERANCE = 0.05  # relative; host weights keep about 10 bits or more
 # Calibration moves weights off their nearest level on purpose, but by no more than this (rms, in levels),

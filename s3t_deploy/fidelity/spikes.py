@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s3t_deploy.engines.reference import evaluate_node, input_current, step_neurons
 from s3t_deploy.ir.arithmetic import VOLTAGE_LIMIT, Array
 from s3t_deploy.ir.chip_ops import FixedLif, Population
 from s3t_deploy.ir.graph import LOGITS, Graph
 from s3t_deploy.ir.host_ops import HostLif
+from s3t_deploy.runtime.engines.reference import evaluate_node, input_current, step_neurons
 
 Signals = Mapping[str, Array]
 

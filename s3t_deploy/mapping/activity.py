@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s3t_deploy.engines.base import Run
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.chip_ops import Routing
 from s3t_deploy.ir.graph import START, Graph
@@ -13,6 +12,7 @@ from s3t_deploy.mapping.placement import between_cores
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tables import SynapseTable
 from s3t_deploy.mapping.usage import is_shared
+from s3t_deploy.runtime.engines.base import Run
 
 
 class SpikeCounts:

@@ -12,9 +12,9 @@ import numpy as np
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.chip_ops import Kernel, Routing, Synapses
+from s3t_deploy.mapping.schedule import Schedule
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tables import CoreTable, SliceTable, SynapseTable
-from s3t_deploy.passes.schedule import Schedule
 
 
 class Audit:

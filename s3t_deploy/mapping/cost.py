@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from s3t_deploy.compiler.passes.partition import stages
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.mapping.activity import Activity
 from s3t_deploy.mapping.mapped import Mapped
-from s3t_deploy.passes.partition import stages
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from s3t_deploy.ir.graph import Graph
 from s3t_deploy.mapping.check import Audit
 from s3t_deploy.mapping.placement import Placement, place
 from s3t_deploy.mapping.routes import Route, routes
+from s3t_deploy.mapping.schedule import schedule
 from s3t_deploy.mapping.tables import CoreTable, build_tables
 from s3t_deploy.mapping.tiling import Tiling, tile
-from s3t_deploy.passes.schedule import schedule
 
 
 @dataclass(frozen=True, eq=False)

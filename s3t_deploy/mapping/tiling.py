@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from s3t_deploy.errors import DeployError
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.chip_ops import Population
+from s3t_deploy.mapping.schedule import Schedule
 from s3t_deploy.mapping.slices import Patch, Slice, listened_to
 from s3t_deploy.mapping.usage import Accountant, Usage
-from s3t_deploy.passes.schedule import Schedule
 
 MAX_CORES = 50_000
 _OPEN_CORES = 12  # how far back to look for room: further packs little better, and spreads traffic

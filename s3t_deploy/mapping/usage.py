@@ -11,8 +11,8 @@ from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.chip_ops import Kernel, OneToOne, Population, Routing, Synapses
 from s3t_deploy.ir.ranges import row_sums
+from s3t_deploy.mapping.schedule import Schedule
 from s3t_deploy.mapping.slices import Patch, listened_to
-from s3t_deploy.passes.schedule import Schedule
 
 WORD_BITS = 64
 WORD_BYTES = WORD_BITS // 8

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from s3t_deploy.bundle.reader import Bundle
+from s3t_deploy.compiler.passes.partition import assignments, stages
 from s3t_deploy.mapping.activity import Activity, SpikeCounts, count_activity
 from s3t_deploy.mapping.cost import Cost, estimate
 from s3t_deploy.mapping.fit import fit_of
 from s3t_deploy.mapping.mapped import Mapped
 from s3t_deploy.mapping.mesh import DIRECTIONS
-from s3t_deploy.mapping.paper import host_macs, paper_energy
 from s3t_deploy.mapping.placement import wired_traffic
 from s3t_deploy.mapping.tiling import Core, Tiling
 from s3t_deploy.mapping.usage import WORD_BYTES, Usage
-from s3t_deploy.passes.partition import assignments, stages
+from s3t_deploy.reports.paper import host_macs, paper_energy
+from s3t_deploy.runtime.bundle import Bundle
 
 Record = dict[str, Any]
 

@@ -10,14 +10,14 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from s3t_deploy.converters.from_torch import lower
+from s3t_deploy.compiler.passes.precision import bits_by_layer
+from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.errors import DeployWarning
+from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import VOLTAGE_UNIT
 from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, Population
 from s3t_deploy.models import s3t_former
-from s3t_deploy.passes.precision import bits_by_layer
-from s3t_deploy.passes.quantise import quantise
 
 
 class QuantiserInLoop:

@@ -3,13 +3,13 @@
 import warnings
 from dataclasses import dataclass
 
+from s3t_deploy.compiler.passes.calibrate import Moments, measure
+from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.converters.to_onnx import with_host_programs
-from s3t_deploy.engines.native.engine import NativeEngine
 from s3t_deploy.errors import DeployWarning, warn
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
-from s3t_deploy.passes.calibrate import Moments, measure
-from s3t_deploy.passes.quantise import quantise
+from s3t_deploy.runtime.engines.native.engine import NativeEngine
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
 CALIBRATION_CLIPS = 128  # spread evenly over the data

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from s3t_deploy.bundle.reader import AnyBundle, HostBundle, load_runnable
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.mapping.paper import MAC_PJ, host_macs
 from s3t_deploy.mapping.tiling import DoesNotFit
 from s3t_deploy.reports.comparison import Row
+from s3t_deploy.reports.paper import MAC_PJ, host_macs
+from s3t_deploy.runtime.bundle import AnyBundle, HostBundle, load_runnable
 from s3t_deploy.workflows.evaluation import evaluate, require_one_data_set
 from s3t_deploy.workflows.inputs import Progress
 from s3t_deploy.workflows.reporting import sampled_figures

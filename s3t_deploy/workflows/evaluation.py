@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.manifest import HostManifest, Manifest
-from s3t_deploy.bundle.reader import AnyBundle
-from s3t_deploy.engines.backends import STALL_SECONDS
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
+from s3t_deploy.formats.bundle_v1 import HostManifest, Manifest
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.runtime.bundle import AnyBundle
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
 from s3t_deploy.workflows.cluster import CLIPS_A_TASK, Cluster
 from s3t_deploy.workflows.inputs import DataSet, Progress, Sample
 from s3t_deploy.workflows.scoring import Scorer, available_threads

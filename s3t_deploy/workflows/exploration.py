@@ -12,15 +12,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.backends import STALL_SECONDS
+from s3t_deploy.compiler.passes.partition import PARTITIONS, lacking_for_on_chip
 from s3t_deploy.errors import DeployError, first_line, listing
 from s3t_deploy.files import MIB, PathLike, own_folder, write_text
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models.checkpoint import load_checkpoint
-from s3t_deploy.passes.partition import PARTITIONS, lacking_for_on_chip
 from s3t_deploy.reports import pictures, trade_offs
 from s3t_deploy.reports.trade_offs import Point
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.defaults import STALL_SECONDS
 from s3t_deploy.workflows.evaluation import evaluate
 from s3t_deploy.workflows.exporting import export
 from s3t_deploy.workflows.inputs import DataSet, Progress

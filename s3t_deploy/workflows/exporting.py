@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.extras import WRITERS, write_extras
-from s3t_deploy.bundle.manifest import CPU_TARGET, Origin
-from s3t_deploy.bundle.reader import load_bundle, load_runnable
-from s3t_deploy.bundle.replacing import require_replaceable, staged_bundle
-from s3t_deploy.bundle.writer import write_bundle, write_host_bundle
-from s3t_deploy.converters.from_skateformer import NOT_SPIKES, count_macs, skateformer_to_onnx
-from s3t_deploy.converters.from_torch import lower
+from s3t_deploy.compiler.emit.extras import WRITERS, write_extras
+from s3t_deploy.compiler.emit.replacing import require_replaceable, staged_bundle
+from s3t_deploy.compiler.emit.writer import write_bundle, write_host_bundle
+from s3t_deploy.compiler.passes import partition as partitioning
+from s3t_deploy.compiler.passes import prune
+from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
+from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.errors import DeployError, listing, warn
 from s3t_deploy.files import PathLike
+from s3t_deploy.formats.bundle_v1 import CPU_TARGET, Origin
+from s3t_deploy.frontends.s3t_lowering import lower
+from s3t_deploy.frontends.skateformer import NOT_SPIKES, count_macs, skateformer_to_onnx
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.mapping.fit import Fit, allowed_chips, fit_of, in_turn, require_fit
+from s3t_deploy.mapping.schedule import schedule
 from s3t_deploy.mapping.tiling import DoesNotFit, tile
 from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
 from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint
-from s3t_deploy.passes import partition as partitioning
-from s3t_deploy.passes import prune
-from s3t_deploy.passes.precision import WeightBits, bits_by_layer
-from s3t_deploy.passes.quantise import quantise
-from s3t_deploy.passes.schedule import schedule
+from s3t_deploy.runtime.bundle import load_bundle, load_runnable
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
 from s3t_deploy.workflows.calibration import CALIBRATION_CLIPS, calibrate_on
 from s3t_deploy.workflows.inputs import DataSet, Progress
 

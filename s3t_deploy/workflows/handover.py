@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import load_bundle
-from s3t_deploy.engines.lava.install import require_lava
-from s3t_deploy.engines.lava.layout import lay_out
 from s3t_deploy.files import PathLike
-from s3t_deploy.passes.schedule import schedule
+from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
+from s3t_deploy.runtime.engines.lava.install import require_lava
+from s3t_deploy.runtime.engines.lava.layout import lay_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class LavaNetwork:
 def lava_network(bundle: PathLike = DEFAULT_BUNDLE) -> LavaNetwork:
     """Build and connect the processes, with stock Conv, Sparse and DelaySparse synapses. Nothing is started."""
     require_lava()
-    from s3t_deploy.converters.to_lava import to_lava
+    from s3t_deploy.runtime.engines.lava.build import to_lava
 
     loaded = load_bundle(bundle)
     plan = schedule(loaded.graph, loaded.manifest.profile)

@@ -5,10 +5,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from s3t_deploy.bundle.manifest import MANIFEST
-from s3t_deploy.bundle.reader import Bundle, HostBundle, load_runnable
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
+from s3t_deploy.formats.bundle_v1 import MANIFEST
+from s3t_deploy.runtime.bundle import Bundle, HostBundle, load_runnable
 from s3t_deploy.skeletons.cleaning import mend, without_padding
 from s3t_deploy.skeletons.clips import Clip, ReadOptions, Source, WrongJoints
 from s3t_deploy.skeletons.joints import SKELETON_NAMES

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import Bundle, load_bundle
-from s3t_deploy.engines.backends import open_engine
-from s3t_deploy.engines.base import Run
+from s3t_deploy.compiler.passes.partition import PARTITIONS
 from s3t_deploy.errors import DeployError, DeployWarning
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.mapping.activity import SpikeCounts
 from s3t_deploy.mapping.fit import in_turn
 from s3t_deploy.mapping.mapped import map_graph
-from s3t_deploy.passes.partition import PARTITIONS
-from s3t_deploy.reports.other_partition import OtherPartition
 from s3t_deploy.reports.record import build_record, partition_summary
+from s3t_deploy.runtime.bundle import Bundle, load_bundle
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.base import Run
 from s3t_deploy.skeletons.sources import read_clip
 from s3t_deploy.workflows.inputs import DataSet, Progress, prepare_one, read_options
+from s3t_deploy.workflows.other_partition import OtherPartition
 
 SAMPLED_CLIPS = 64
 

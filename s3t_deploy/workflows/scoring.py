@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from s3t_deploy.bundle.reader import AnyBundle, load_runnable
-from s3t_deploy.engines.backends import HOST_ONLY, STALL_SECONDS, open_engine, resolve
-from s3t_deploy.engines.base import Engine
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.runtime.bundle import AnyBundle, load_runnable
+from s3t_deploy.runtime.defaults import STALL_SECONDS
+from s3t_deploy.runtime.engines.backends import HOST_ONLY, open_engine, resolve
+from s3t_deploy.runtime.engines.base import Engine
 
 if TYPE_CHECKING:
     from s3t_deploy.models.any_checkpoint import AnyCheckpoint
@@ -55,7 +56,7 @@ class Scorer:
         if isinstance(self.model, AnyBundle):
             engine = stack.enter_context(open_engine(self.model, self.backend, stall))
         else:
-            from s3t_deploy.engines.pytorch import TorchEngine
+            from s3t_deploy.frontends.torch_engine import TorchEngine
 
             engine = stack.enter_context(TorchEngine(self.model, self.float32, threads))
         side_by_side = self.backend in ("native", HOST_ONLY) and threads > 1

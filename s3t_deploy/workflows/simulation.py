@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import load_runnable, on_chip
-from s3t_deploy.engines.backends import STALL_SECONDS, open_engine, resolve
-from s3t_deploy.engines.base import input_signals
 from s3t_deploy.errors import warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import LOGITS, READOUT_LAYER, START
+from s3t_deploy.runtime.bundle import load_runnable, on_chip
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
+from s3t_deploy.runtime.engines.backends import open_engine, resolve
+from s3t_deploy.runtime.engines.base import input_signals
 from s3t_deploy.skeletons.annotations import clip_from_array
 from s3t_deploy.skeletons.cleaning import without_padding
 from s3t_deploy.skeletons.sources import read_clip

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from s3t_deploy.bundle import DEFAULT_BUNDLE
-from s3t_deploy.bundle.reader import AnyBundle, Bundle, load_runnable
-from s3t_deploy.engines.backends import STALL_SECONDS, open_engine
-from s3t_deploy.engines.base import Engine
-from s3t_deploy.engines.lava.install import why_unavailable
-from s3t_deploy.engines.pytorch import TorchEngine
-from s3t_deploy.engines.reference import ReferenceEngine
 from s3t_deploy.errors import DeployError, listing, warn
 from s3t_deploy.fidelity.layers import Fault, Layer, LayerAudit
 from s3t_deploy.fidelity.parameters import Parameter
 from s3t_deploy.fidelity.spikes import Differences, Divergence, spiking
 from s3t_deploy.files import PathLike
+from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
+from s3t_deploy.runtime.bundle import AnyBundle, Bundle, load_runnable
+from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
+from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.engines.base import Engine
+from s3t_deploy.runtime.engines.lava.install import why_unavailable
+from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
 CLOSE_LOOK_CLIPS = 16  # spread evenly; each layer is run again on them, alone

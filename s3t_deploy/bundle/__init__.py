@@ -1,3 +1,0 @@
-"""The bundle: a folder that holds the whole deployed program."""
-
-DEFAULT_BUNDLE = "s3t-bundle"

@@ -1,0 +1,1 @@
+"""Writing an integer graph out: the bundle, and files for other tools."""

@@ -1,0 +1,1 @@
+"""Loading and running a bundle. It imports neither torch nor the compiler."""

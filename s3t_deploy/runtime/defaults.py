@@ -1,0 +1,5 @@
+"""Names and defaults that the command line needs before it imports anything heavy."""
+
+DEFAULT_BUNDLE = "s3t-bundle"
+BACKENDS = ("auto", "lava", "native", "cores", "lava-cores", "reference")
+STALL_SECONDS = 60.0

@@ -1,0 +1,23 @@
+"""A schedule running on Lava, as the pipeline sees it."""
+
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.mapping.schedule import Schedule
+from s3t_deploy.runtime.defaults import STALL_SECONDS
+from s3t_deploy.runtime.engines.lava.layout import lay_out
+from s3t_deploy.runtime.engines.lava.supervisor import Supervisor
+
+
+class LavaChip(Supervisor):
+    def __init__(self, schedule: Schedule, stall_seconds: float = STALL_SECONDS, stock: bool = False) -> None:
+        self.layout = layout = lay_out(schedule)
+        groups = sum(len(link.sources) for links in layout.links.values() for link in links)
+        processes = len(layout.banks) + (groups if stock else len(layout.links))
+        super().__init__("s3t_deploy.runtime.engines.lava.build:to_lava", (layout, stock), processes, stall_seconds)
+
+    def receive(self) -> dict[str, Array]:
+        sent = super().receive()
+        return {
+            name: sent[bank.name].reshape(*self.layout.grid, -1)[..., channels]
+            for bank in self.layout.banks
+            for name, channels in bank.slices().items()
+        }
