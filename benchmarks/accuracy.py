@@ -8,8 +8,9 @@ import torch
 
 import s3t_deploy
 from benchmarks.common import SHARED, bundle, checkpoint, run_parts, ucla
+from s3t_deploy.runtime.backends import open_engine
 from s3t_deploy.runtime.bundle import load_bundle, read_manifest
-from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.inputs import DataSet
 from s3t_deploy.workflows.reporting import sampled_figures
 
@@ -24,7 +25,7 @@ def float_predictions(name: str) -> np.ndarray:
 def against_float(name: str, **options: object) -> None:
     theirs, path = float_predictions(name), bundle(name, **options)
     result = s3t_deploy.evaluate(path, data=ucla() / "val")
-    figures = sampled_figures(load_bundle(path), ucla() / "val", None, None)
+    figures = sampled_figures(load_bundle(path), ucla() / "val", Reading())
     print(
         f"  {options or '8 bits'}: {result.top1:.1%}, predictions kept {(result.scores.argmax(1) == theirs).mean():.1%}"
         f"; {figures['totals']['synapse_bytes'] / 1e6:.2f} MB of synapses, "
@@ -72,10 +73,11 @@ def streaming(name: str, frames: np.ndarray, labels: np.ndarray, **mode: int) ->
 
 def by_share_seen(name: str) -> str:
     loaded = load_bundle(bundle(name))
-    samples = [sample for batch in DataSet(ucla() / "val", [loaded.manifest]).batches(64) for sample in batch]
+    samples = [sample for batch in DataSet(ucla() / "val", [loaded.task], Reading()).batches(64) for sample in batch]
     with open_engine(loaded, "native") as engine:
         right = np.mean(
-            [engine.run(s.inputs[0][None]).prefix_logits[:, 0].argmax(1) == s.label for s in samples], axis=0
+            [loaded.task.run(engine, s.inputs[0][None]).prefix_logits[:, 0].argmax(1) == s.label for s in samples],
+            axis=0,
         )
     return ", ".join(
         f"{share:.1%}: {right[round(share * len(right)) - 1]:.1%}" for share in (0.125, 0.25, 0.5, 0.75, 1)

@@ -8,13 +8,14 @@ import numpy as np
 
 from benchmarks.timing import race
 from s3t_deploy.converters.onnx_builder import OnnxBuilder
-from s3t_deploy.ir.chip_ops import Kernel
-from s3t_deploy.ir.graph import START, Graph
-from s3t_deploy.runtime.engines.base import Run
+from s3t_deploy.frontends.s3t_lowering import START
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.synapses import Kernel
 from s3t_deploy.runtime.engines.host import OnnxModel
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.runtime.engines.native.packing import aligned_zeros
 from s3t_deploy.runtime.engines.native.vectors import Function, Variable
+from s3t_deploy.runtime.tasks.base import Run
 
 _OPERATIONS_AN_UPDATE = 6  # leak, scale the input, add it, add the bias, compare, reset
 _SUMS, _ROWS, _PASSES = 8, 32, 20_000
@@ -60,9 +61,10 @@ def changes(kernel: Kernel, run: Run) -> int:
 
 def describe_limit(graph: Graph, run: Run) -> tuple[float, str]:
     """(seconds a clip for the chip's stages, how that comes about)."""
-    clips, rows = run.prefix_logits.shape[1], graph.window * graph.persons * graph.joints
+    frames, clips = run.prefix_logits.shape[:2]
+    rows = frames * graph.copies * graph.populations[0].shape.positions
     kernels = kernels_of(graph)
-    updates = rows * sum(population.channels for population in graph.populations)
+    updates = rows * sum(population.shape.channels for population in graph.populations)
     additions = sum(len(kernel.weight) * changes(kernel, run) for kernel in kernels) / clips
     products = rows * sum(kernel.weight.size for kernel in kernels)
     product_rate = 512 * 1024**2 / race({0: int8_products([np.ones((1024, 1024))], 512)})[0]

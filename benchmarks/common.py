@@ -17,7 +17,8 @@ import numpy as np
 import psutil
 
 import s3t_deploy
-from s3t_deploy.runtime.bundle import read_manifest
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.inputs import DataSet
 
 SHARED = Path(os.environ.get("S3T_SHARED", Path(__file__).parents[2] / "shared"))
@@ -62,7 +63,7 @@ def bundle(name: str, **options: object) -> Path:
 
 def val_clips(name: str, count: int) -> np.ndarray:
     """Preprocessed for a model, and spread evenly over `val`."""
-    return next(DataSet(ucla() / "val", [read_manifest(bundle(name))], most=count).inputs(count))
+    return next(DataSet(ucla() / "val", [load_bundle(bundle(name)).task], Reading(), most=count).inputs(count))
 
 
 @dataclass(frozen=True)

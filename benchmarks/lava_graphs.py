@@ -1,5 +1,6 @@
 """Process graphs that the Lava benchmarks time. They are built inside Lava's worker."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from s3t_deploy.runtime.engines.lava import compat as lava
-from s3t_deploy.runtime.engines.lava.layout import Layout
+from s3t_deploy.runtime.engines.lava.layout import Layout, Link
 from s3t_deploy.runtime.engines.lava.processes import Network, Stepped
 from s3t_deploy.runtime.engines.lava.synapses import SynapseMachine, ends
 
@@ -48,7 +49,7 @@ class _RelayModel(lava.PyLoihiProcessModel):
 
 def only_messages(layout: Layout) -> Network:
     """The processes and channels of `to_lava`, with no arithmetic."""
-    size = {name: channels * int(np.prod(layout.grid)) for name, channels in layout.channels.items()}
+    size = {name: math.prod(shape) for name, shape in layout.shapes.items()}
     neurons = {bank.name: Relay(size[bank.name]) for bank in layout.banks}
     network = Network(list(neurons.values()), outputs={name: each.s_out for name, each in neurons.items()})
     for depth, links in layout.links.items():
@@ -63,12 +64,12 @@ def only_messages(layout: Layout) -> Network:
     return network
 
 
-def one_projection(kind: str, layout: Layout) -> Network:
-    """`layout` has a single link, from "x" to "y"."""
-    weight, joints = layout.links[0][0].group.weight.astype(np.int32), layout.grid[1]
+def one_projection(kind: str, link: Link, shapes: dict[str, tuple[int, int, int]]) -> Network:
+    """The link leads from "x" to "y"."""
+    weight, joints = link.group.weight.astype(np.int32), shapes["x"][1]
     if kind == "ours":
-        sizes = ([joints * layout.channels[name]] for name in "xy")
-        process = Stepped(kind, partial(SynapseMachine, layout, 0), *sizes)
+        sizes = ([math.prod(shapes[name])] for name in "xy")
+        process = Stepped(kind, partial(SynapseMachine, [link], shapes), *sizes)
         return Network([process], {"x": [process.inlet(0)]}, {"y": process.outlet(0)}, np.int32)
     if kind == "stock Conv":
         process = lava.Conv(weight=weight[:, None, None], input_shape=(1, joints, weight.shape[1]), num_message_bits=24)

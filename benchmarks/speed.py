@@ -17,6 +17,7 @@ from benchmarks.common import COMMAND, bundle, checkpoint, first_clip, run_parts
 from benchmarks.lava_speed import lava_growth, lava_projection, lava_step
 from benchmarks.scale import largest_model, live_stream, many_clips
 from benchmarks.timing import race
+from s3t_deploy.frontends.base import ModelSource
 from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.workflows.scoring import Running, Scorer
@@ -63,13 +64,13 @@ def throughput() -> None:
     print(f"One clip alone: SpikingJelly {alone:.1f} ms, native {ours:.1f} ms, {alone / ours:.1f} times")
     print(f"Native's chip stages, with every neuron: {ms['kernels', 0]:.2f} ms")
     print(f"Their projections alone as dense int8 products in ONNX Runtime: {ms['dense', 0]:.2f} ms")
-    limit, parts = ceiling.describe_limit(graph, native.engine.run(clips, record=True))
+    limit, parts = ceiling.describe_limit(graph, native.task.run(native.engine, clips, record=True))
     print(f"Limit for those stages, the updates plus the cheaper of the other two: {limit * 1e3:.2f} ms\n{parts}")
 
 
 @cache
 def _on_one_thread(path: Path) -> Running:
-    return Scorer(path).start(ExitStack(), threads=1)
+    return Scorer(ModelSource(path)).start(ExitStack(), threads=1)
 
 
 def _logits_apart(path: Path, clips: np.ndarray) -> np.ndarray:
@@ -79,7 +80,7 @@ def _logits_apart(path: Path, clips: np.ndarray) -> np.ndarray:
 def two_threads() -> None:
     clips, path = val_clips("ucla-full", 64), bundle("ucla-full")
     with ExitStack() as stack:
-        rivals = {count: partial(Scorer(path).start(stack, count).logits, clips) for count in (1, 2)}
+        rivals = {count: partial(Scorer(ModelSource(path)).start(stack, count).logits, clips) for count in (1, 2)}
         pool = stack.enter_context(ProcessPoolExecutor(2, multiprocessing.get_context("spawn")))
         rivals["processes"] = lambda: list(pool.map(_logits_apart, [path] * 8, np.split(clips, 8)))
         one, two, apart = race(rivals, rounds=41).values()

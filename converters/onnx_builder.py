@@ -8,10 +8,10 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from s3t_deploy.runtime.engines.host import NEXT_PREFIX, STATE_PREFIX
+from s3t_deploy.converters.onnx_names import NEXT_PREFIX, STATE_PREFIX
 
 OPSET = 21
-Shape = Sequence[int | str]
+Dimensions = Sequence[int | str]
 
 
 def _type(dtype: DTypeLike) -> int:
@@ -28,16 +28,16 @@ class OnnxBuilder:
         self.outputs: list[onnx.ValueInfoProto] = []
         self.constants: list[onnx.TensorProto] = []
 
-    def input(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
+    def input(self, name: str, dtype: DTypeLike, shape: Dimensions) -> str:
         self.inputs.append(helper.make_tensor_value_info(name, _type(dtype), shape))
         return name
 
-    def output(self, name: str, value: str, dtype: DTypeLike, shape: Shape) -> None:
+    def output(self, name: str, value: str, dtype: DTypeLike, shape: Dimensions) -> None:
         self.nodes.append(helper.make_node("Identity", [value], [name]))
         self.outputs.append(helper.make_tensor_value_info(name, _type(dtype), shape))
 
-    def state(self, name: str, dtype: DTypeLike, shape: Shape) -> tuple[str, Callable[[str], None]]:
-        """A value that is zero at a clip's start, and the function that sets it for the next call."""
+    def state(self, name: str, dtype: DTypeLike, shape: Dimensions) -> tuple[str, Callable[[str], None]]:
+        """A value that is zero after a reset, and the function that sets it for the next call."""
         return self.input(STATE_PREFIX + name, dtype, shape), lambda value: self.output(
             NEXT_PREFIX + name, value, dtype, shape
         )
@@ -66,7 +66,7 @@ class OnnxBuilder:
         name: str,
         sequence: str,
         dtype: DTypeLike,
-        shape: Shape,
+        shape: Dimensions,
         step: Callable[["OnnxBuilder", str, str], tuple[str, str]],
     ) -> str:
         """Run `step(body, state, frame) -> (next state, output)` over frames, keeping the state `name`."""

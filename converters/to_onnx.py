@@ -9,42 +9,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from s3t_deploy.converters.onnx_builder import OnnxBuilder, Shape
+from s3t_deploy.converters.onnx_builder import Dimensions, OnnxBuilder
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_LIMIT, VOLTAGE_UNIT
-from s3t_deploy.ir.chip_ops import FixedLif, Lif
-from s3t_deploy.ir.graph import Graph
-from s3t_deploy.ir.host_ops import (
-    INPUT_LIMIT,
-    Embedding,
-    Head,
-    HostLif,
-    HostOp,
-    HostProgram,
-    S3Engine,
-    kind_of,
-)
+from s3t_deploy.ir.graph import Graph, by_kind
+from s3t_deploy.ir.host_ops import INPUT_LIMIT, Embedding, Head, HostLif, HostOp, HostProgram, S3Engine
+from s3t_deploy.ir.neurons import FixedLif, Lif
+from s3t_deploy.ir.signals import Shape
 
 
 def with_host_programs(graph: Graph) -> Graph:
     """An integer graph as a bundle holds it, so that the compiled engines can run it."""
-    return graph.with_nodes(
-        to_onnx(n, graph) if type(n) in HANDLERS and isinstance(n, HostOp) else n for n in graph.nodes
-    )
+    return graph.with_nodes(to_onnx(node, graph) if isinstance(node, HostOp) else node for node in graph.nodes)
 
 
 def to_onnx(op: HostOp, graph: Graph) -> HostProgram:
     builder = OnnxBuilder()
-    HANDLERS[type(op)](builder, op, graph)
+    by_kind(HANDLERS, op, "The ONNX writer")(builder, op, graph)
     model = builder.model(op.name).SerializeToString()
-    return HostProgram(op.name, op.sources, op.channels, kind_of(op), model, getattr(op, "limit", None))
+    return HostProgram(op.name, op.sources, op.shape, op.kind, model, getattr(op, "limit", None))
 
 
-def _signal(channels: int, graph: Graph) -> Shape:
-    return ["frames", "rows", graph.joints, channels]
+def _signal(shape: Shape) -> Dimensions:
+    return ["frames", "rows", *shape.grid]
 
 
 def _spikes(b: OnnxBuilder, op: HostOp, graph: Graph) -> list[str]:
-    return [b.input(source, np.uint8, _signal(graph.channels(source), graph)) for source in op.sources]
+    return [b.input(source, np.uint8, _signal(graph.shape(source))) for source in op.sources]
 
 
 def _affine(b: OnnxBuilder, x: str, op: Embedding | S3Engine | Head, dtype: DTypeLike) -> str:
@@ -52,38 +42,39 @@ def _affine(b: OnnxBuilder, x: str, op: Embedding | S3Engine | Head, dtype: DTyp
     return b.op("Add", product, b.constant(op.bias, dtype, "bias"))
 
 
-def _send_current(b: OnnxBuilder, current: str, op: Embedding | S3Engine, graph: Graph) -> None:
+def _send_current(b: OnnxBuilder, current: str, op: Embedding | S3Engine) -> None:
     """Saturate a float32 current and round it half to even."""
     assert op.limit is not None
     saturated = b.clip(current, op.limit, np.float32)
     whole = b.op("QuantizeLinear", saturated, b.constant(1, np.float32), b.constant(0, np.int16))
-    b.output(op.name, whole, np.int16, _signal(op.channels, graph))
+    b.output(op.name, whole, np.int16, _signal(op.shape))
 
 
 def _embedding(b: OnnxBuilder, op: Embedding, graph: Graph) -> None:
-    x = b.cast(b.input(op.sources[0], np.float32, _signal(3, graph)), np.float64)
+    source = graph.shape(op.sources[0])
+    x = b.cast(b.input(op.sources[0], np.float32, _signal(source)), np.float64)
     x = b.op("Reshape", x, b.constant([0, -1, *op.gain.shape]))
     x = b.op(
         "Add",
         b.op("Mul", x, b.constant(op.gain, np.float64, "gain")),
         b.constant(op.offset, np.float64, "offset"),
     )
-    x = b.op("Reshape", b.clip(b.op("Round", x), INPUT_LIMIT, np.float64), b.constant([0, -1, graph.joints, 3]))
+    x = b.op("Reshape", b.clip(b.op("Round", x), INPUT_LIMIT, np.float64), b.constant([0, -1, *source.grid]))
     bones = b.op("Sub", x, b.op("Gather", x, b.constant(op.parents, name="parents"), axis=2))
-    previous, keep_previous = b.state("previous", np.float64, [1, "rows", graph.joints, 3])
+    previous, keep_previous = b.state("previous", np.float64, [1, "rows", *source.grid])
     begun, keep_begun = b.state("begun", np.bool_, [1])
     before = b.op("Concat", b.op("Where", begun, previous, b.frames(x, 0, 1)), b.frames(x, 0, -1), axis=0)
     keep_previous(b.frames(x, -1))
     keep_begun(b.op("Or", begun, b.constant([True], np.bool_)))
     current = _affine(b, b.op("Concat", x, bones, b.op("Sub", x, before), axis=3), op, np.float64)
-    _send_current(b, b.cast(b.op("Round", current), np.float32), op, graph)
+    _send_current(b, b.cast(b.op("Round", current), np.float32), op)
 
 
 def _s3_engine(b: OnnxBuilder, op: S3Engine, graph: Graph) -> None:
     query, buffer = (b.cast(spikes, np.float32) for spikes in _spikes(b, op, graph))
     # Copied for each joint: ONNX Runtime broadcasts over a long last stretch much faster than over a short one.
     decay, gain = (
-        b.constant(np.tile(value, (graph.joints, 1)), np.float32, name)
+        b.constant(np.tile(value, (op.shape.positions, 1)), np.float32, name)
         for name, value in (("decay", op.decay), ("gain", op.gain))
     )
     drive = b.op("Add", b.op("Mul", buffer, gain), b.constant(0.5, np.float32))
@@ -92,8 +83,8 @@ def _s3_engine(b: OnnxBuilder, op: S3Engine, graph: Graph) -> None:
         memory = body.op("Floor", body.op("Add", body.op("Mul", memory, decay), frame))
         return memory, memory
 
-    memory = b.scan("memory", drive, np.float32, _signal(op.channels, graph)[1:], remember)
-    _send_current(b, _affine(b, b.op("Mul", query, memory), op, np.float32), op, graph)
+    memory = b.scan("memory", drive, np.float32, _signal(op.shape)[1:], remember)
+    _send_current(b, _affine(b, b.op("Mul", query, memory), op, np.float32), op)
 
 
 def _fire(body: OnnxBuilder, test: str, voltage: str, threshold: str) -> tuple[str, str]:
@@ -103,7 +94,7 @@ def _fire(body: OnnxBuilder, test: str, voltage: str, threshold: str) -> tuple[s
 
 def _lif(b: OnnxBuilder, op: HostLif, graph: Graph) -> None:
     assert isinstance(op.neuron, FixedLif)
-    shape = _signal(op.channels, graph)
+    shape = _signal(op.shape)
     unit = b.constant(VOLTAGE_UNIT, np.float64)
     current = b.op("Mul", b.cast(b.input(op.sources[0], np.int16, shape), np.float64), unit)
     drive = b.op("Add", current, b.constant(op.neuron.bias, np.float64, "bias"))
@@ -119,17 +110,18 @@ def _lif(b: OnnxBuilder, op: HostLif, graph: Graph) -> None:
 
 def _head(b: OnnxBuilder, op: Head, graph: Graph) -> None:
     x = b.op("Sum", *(b.cast(spikes, np.float32) for spikes in _spikes(b, op, graph)))
-    x = b.op("Reshape", x, b.constant([0, -1, graph.persons * graph.joints, len(op.weight)]))
+    x = b.op("Reshape", x, b.constant([0, -1, graph.copies * graph.shape(op.sources[0]).positions, len(op.weight)]))
     current = _affine(b, b.cast(b.op("ReduceSum", x, b.constant([2]), keepdims=0), np.float64), op, np.float64)
     if op.readout is not None:
-        current = _readout(b, current, op.readout, ["clips", op.channels])
-    total, keep_total = b.state("total", np.float64, [1, "clips", op.channels])
-    logits = b.op("Add", b.op("CumSum", current, b.constant(0)), total)
-    keep_total(b.frames(logits, -1))
-    b.output(op.name, logits, np.float64, ["frames", "clips", op.channels])
+        current = _readout(b, current, op.readout, ["clips", op.shape.channels])
+    if op.summed:
+        total, keep_total = b.state("total", np.float64, [1, "clips", op.shape.channels])
+        current = b.op("Add", b.op("CumSum", current, b.constant(0)), total)
+        keep_total(b.frames(current, -1))
+    b.output(op.name, current, np.float64, ["frames", "clips", op.shape.channels])
 
 
-def _readout(b: OnnxBuilder, current: str, lif: Lif, shape: Shape) -> str:
+def _readout(b: OnnxBuilder, current: str, lif: Lif, shape: Dimensions) -> str:
     leak, threshold = (
         b.constant(lif.leak, np.float64, "leak"),
         b.constant(lif.threshold, np.float64, "threshold"),

@@ -18,10 +18,13 @@ from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
 from s3t_deploy.cli.main import main
+from s3t_deploy.frontends.base import ModelSource
+from s3t_deploy.frontends.table import load_model
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.runtime.backends import open_engine
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.backends import open_engine
+from s3t_deploy.runtime.tasks.clips import ClipTask
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -82,9 +85,18 @@ def traced_clips(folder):
     return np.load(folder / "expected.npz")["traced_input"].transpose(0, 2, 4, 3, 1)
 
 
+def run_clips(engine, clips):
+    """With every signal. The clips are already prepared, so no recipe matters."""
+    return ClipTask(None, []).run(engine, clips, record=True)
+
+
 def run_bundle(path, backend, clips):
     with open_engine(load_bundle(path), backend) as engine:
-        return engine.run(clips, record=True)
+        return run_clips(engine, clips)
+
+
+def read_model(folder):
+    return load_model(ModelSource(folder / "best_model.pth"))
 
 
 def assert_same_run(run, expected):

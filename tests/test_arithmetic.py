@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from s3t_deploy.ir.arithmetic import VOLTAGE_LIMIT, decay, split_bias
-from s3t_deploy.ir.chip_ops import FixedLif
+from s3t_deploy.ir.neurons import FixedLif
 from tests.graphs import drive
 
 ENGINES = pytest.mark.parametrize("backend", ["reference", "native", "lava"], indirect=True)

@@ -24,6 +24,7 @@ from tests.helpers import (
     refusal,
     reseal,
     run_bundle,
+    run_clips,
     sitting_down,
     traced_clips,
 )
@@ -46,7 +47,7 @@ def test_a_bundle_reads_back_as_the_graph_that_was_written(shared, exported, nam
     checkpoint = load_checkpoint(folder / "best_model.pth")
     written = quantise(lower(checkpoint.model, checkpoint.recipe.window), load_profile("loihi2")).graph
     clips = traced_clips(folder)
-    assert_same_run(run_bundle(exported(folder), "reference", clips), ReferenceEngine(written).run(clips, record=True))
+    assert_same_run(run_bundle(exported(folder), "reference", clips), run_clips(ReferenceEngine(written), clips))
 
 
 @pytest.mark.parametrize("name", ["ucla-small", "variants/first-plain"])
@@ -104,10 +105,13 @@ DAMAGE = {
     "is not JSON": lambda b: (b / "manifest.json").write_text('{"format": "s3t-bun'),
     "has no manifest.json": lambda b: (b / "manifest.json").unlink(),
     "not an s3t-deploy manifest": lambda b: (b / "manifest.json").write_text("[]"),
-    "format 2, newer than format 1": lambda b: edit_manifest(b, lambda m: m.update(format_version=2, stages=None)),
+    "format 3, newer than format 2": lambda b: edit_manifest(b, lambda m: m.update(format_version=3, stages=None)),
     "recipe: Field required": lambda b: edit_manifest(b, lambda m: m.pop("recipe")),
     "before its inputs": lambda b: edit_manifest(b, lambda m: m["stages"].reverse()),
-    "do not fit their inputs": lambda b: edit_manifest(b, lambda m: m["recipe"].update(joints=25)),
+    "do not fit their inputs": lambda b: edit_manifest(b, lambda m: m["stages"][0].update(shape=[128, 25])),
+    "the recipe or the program in manifest.json was edited": lambda b: edit_manifest(
+        b, lambda m: m["recipe"].update(bone=True)
+    ),
     "should match pattern": lambda b: edit_manifest(b, lambda m: m["stages"][0].update(file="../x.onnx")),
     "in chip/stage_0.nir": lambda b: ((b / "chip/stage_0.nir").write_bytes(b"x" * 999), reseal(b)),
     "cannot run host stage head": lambda b: ((b / "host/head.onnx").write_bytes(b"x" * 999), reseal(b)),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import s3t_deploy
 from s3t_deploy.runtime.engines.lava import install
 from tests.helpers import EXAMPLE, cli, cli_json, refusal, sitting_down
 
@@ -87,7 +88,7 @@ def test_a_bundle_runs_without_torch(example, clip):
     )
     modules = subprocess.check_output([sys.executable, "-c", script, example, clip], text=True).split()
     assert "onnxruntime" in modules
-    assert not {"torch", "lava", "onnx"} & set(modules)
+    assert not {"torch", "lava", "onnx", "scipy", "numba", "matplotlib", "s3t_deploy.compiler"} & set(modules)
 
 
 def test_without_lava_native_runs_and_says_how_to_add_it(without_lava, example, clip):
@@ -125,3 +126,7 @@ def test_exit_codes_and_json_on_failure(clip):
 def test_users_text_cannot_steer_the_terminal(example, tmp_path):
     message = refusal("simulate", example, "--stream", tmp_path / "\x1b[2J[bold]x.npy")
     assert r"\x1b[2J[bold]x.npy" in message
+
+
+def test_dir_shows_the_api():
+    assert {"export", "simulate", "Session"} <= set(dir(s3t_deploy)) == set(s3t_deploy.__all__)

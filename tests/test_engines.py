@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.backends import open_engine
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.backends import open_engine
 from s3t_deploy.runtime.engines.lava.chip import LavaChip
 from s3t_deploy.runtime.engines.pipeline import PipelineEngine
 from tests.helpers import (
@@ -17,6 +16,7 @@ from tests.helpers import (
     firing_model,
     random_clips,
     run_bundle,
+    run_clips,
     save_checkpoint,
     traced_clips,
 )
@@ -28,8 +28,8 @@ def test_engines_agree_on_clips_back_to_back_and_alone(shared, exported, name, b
     folder = shared / "checkpoints" / name
     clips = traced_clips(folder)[:2]
     with open_engine(load_bundle(exported(folder)), backend) as engine:
-        together = engine.run(clips, record=True)
-        alone = engine.run(clips[1:], record=True)
+        together = run_clips(engine, clips)
+        alone = run_clips(engine, clips[1:])
     assert_same_run(together, run_bundle(exported(folder), "reference", clips))
     for layer, spikes in alone.signals.items():
         assert_array_equal(spikes, together.signals[layer][:, -spikes.shape[1] :], err_msg=layer)
@@ -41,13 +41,24 @@ def test_native_agrees_at_the_papers_size(shared, exported):
     assert_same_run(*runs)
 
 
-@pytest.mark.parametrize(("name", "count"), [("variants/plain", 2), ("variants/first-plain", 1)])
-def test_stock_processes_agree(shared, lava, exported, name, count):
+@pytest.mark.parametrize(
+    ("name", "count", "options"),
+    [
+        ("variants/plain", 2, {"weight_bits": 4}),
+        ("variants/first-plain", 1, {}),
+        ("variants/plain", 2, {"target": "loihi1"}),
+    ],
+)
+def test_stock_processes_agree(shared, lava, exported, name, count, options):
     """With Lava's own Conv, Sparse and DelaySparse models in place of our shared synapse process."""
-    bundle, clips = load_bundle(exported(shared / "checkpoints" / name)), traced_clips(shared / "checkpoints" / name)
-    plan = schedule(bundle.graph, bundle.manifest.profile)
-    with PipelineEngine(plan, lambda: LavaChip(plan, stock=True)) as engine:
-        assert_same_run(engine.run(clips[:count], record=True), run_bundle(bundle.path, "reference", clips[:count]))
+    bundle, clips = (
+        load_bundle(exported(shared / "checkpoints" / name, **options)),
+        traced_clips(shared / "checkpoints" / name),
+    )
+    with PipelineEngine(
+        bundle.graph, bundle.profile, lambda plan: LavaChip(plan, bundle.profile, stock=True)
+    ) as engine:
+        assert_same_run(run_clips(engine, clips[:count]), run_bundle(bundle.path, "reference", clips[:count]))
 
 
 @settings(max_examples=10)

@@ -12,12 +12,12 @@ import psutil
 import pytest
 
 from s3t_deploy import DeployError
-from s3t_deploy.ir.chip_ops import Kernel
+from s3t_deploy.ir.synapses import Kernel
 from s3t_deploy.mapping.schedule import schedule
+from s3t_deploy.runtime.backends import open_engine
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.backends import open_engine
 from s3t_deploy.runtime.engines.lava.chip import LavaChip
-from tests.helpers import COMMAND, firing_model, random_clips, save_checkpoint
+from tests.helpers import COMMAND, firing_model, random_clips, run_clips, save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("lava")
 CLIPS = random_clips(1, 6, 1, 20)
@@ -62,32 +62,32 @@ def assert_all_end(processes):
 )
 def test_a_dead_or_frozen_process_is_reported(bundle, victim, signal_number, cause):
     with open_engine(load_bundle(bundle), "lava", stall_seconds=2 if signal_number == signal.SIGSTOP else 60) as engine:
-        engine.run(CLIPS)
-        worker = psutil.Process(engine.chip.worker.pid)
+        run_clips(engine, CLIPS)
+        worker = psutil.Process(engine.pipeline.chip.worker.pid)
         processes = [worker, *worker.children()]
         processes[victim].send_signal(signal_number)
         with pytest.raises(DeployError, match=cause):
-            engine.run(CLIPS)
+            run_clips(engine, CLIPS)
     assert_all_end(processes)
 
 
 def test_an_exception_in_the_middle_of_the_graph_is_reported(bundle):
     loaded = load_bundle(bundle)
-    plan = schedule(loaded.graph, loaded.manifest.profile)
+    plan = schedule(loaded.graph, loaded.profile)
     object.__setattr__(plan.by_name["blocks.0.mlp.lif2"], "synapses", (Kernel(("lif_in",), np.ones((12, 7))),))
-    chip = LavaChip(plan)
+    chip = LavaChip(plan, loaded.profile)
     with pytest.raises(DeployError, match=r"'synapses into blocks\.0\.mlp\.lif2' raised ValueError"):
         for _ in range(10):
             chip.receive()
-            chip.send({name: np.zeros((1, 20, plan.channels(name)), np.uint8) for name in plan.taps})
+            chip.send({name: np.full((1, 20, plan.shape(name).channels), 9999) for name in plan.taps})
     assert chip.worker.returncode is not None
 
 
 def test_nothing_grows_over_a_hundred_clips_and_nothing_stays(bundle):
     descriptors = psutil.Process().num_fds()
     with open_engine(load_bundle(bundle), "lava") as engine:
-        engine.run(CLIPS)
-        worker = psutil.Process(engine.chip.worker.pid)
+        run_clips(engine, CLIPS)
+        worker = psutil.Process(engine.pipeline.chip.worker.pid)
 
         def footprint():
             return [(process.pid, process.num_fds()) for process in (worker, *worker.children())], os.listdir(
@@ -95,7 +95,7 @@ def test_nothing_grows_over_a_hundred_clips_and_nothing_stays(bundle):
             )
 
         before, processes = footprint(), [worker, *worker.children()]
-        engine.run(np.repeat(CLIPS, 100, axis=0))
+        run_clips(engine, np.repeat(CLIPS, 100, axis=0))
         assert footprint() == before
     assert not any(process.is_running() for process in processes)
     assert psutil.Process().num_fds() <= descriptors

@@ -2,34 +2,38 @@
 
 import functools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.ceiling import changes
 from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.converters.to_onnx import to_onnx
 from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Population
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.host_ops import HostOp
+from s3t_deploy.ir.neurons import FixedLif
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.signals import Input, Patch, Shape, Signal
+from s3t_deploy.ir.synapses import Kernel
 from s3t_deploy.mapping.check import Audit
 from s3t_deploy.mapping.mapped import map_graph
 from s3t_deploy.mapping.mesh import Mesh
 from s3t_deploy.mapping.placement import place, wired_traffic
 from s3t_deploy.mapping.schedule import Schedule, schedule
-from s3t_deploy.mapping.slices import HOST, Patch
+from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tiling import DoesNotFit, tile
 from s3t_deploy.mapping.usage import Accountant
+from s3t_deploy.runtime.backends import engine_for
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.cores.chip import CoresChip, LocalCarrier
-from s3t_deploy.runtime.engines.pipeline import PipelineEngine
 from s3t_deploy.runtime.engines.reference import ReferenceEngine
-from tests.helpers import assert_same_run, firing_model, random_clips, run_bundle, traced_clips
+from tests.helpers import assert_same_run, firing_model, random_clips, run_bundle, run_clips, traced_clips
 
 LOIHI2 = load_profile("loihi2")
 
@@ -45,7 +49,7 @@ def integer_graph(profile, bits=8, **model):
 
 def audit(mapped, tables=None, profile=None):
     tiling = mapped.tiling
-    return Audit(tables or mapped.tables, tiling.schedule, profile or tiling.profile, tiling.positions)
+    return Audit(tables or mapped.tables, tiling.schedule, profile or tiling.profile, tiling.copies)
 
 
 profiles = st.builds(
@@ -95,8 +99,8 @@ def test_any_shape_on_any_profile_passes_the_audit_and_runs(
         <= profile.arithmetic.max_delay_steps.value
     )
     clips = random_clips(2, 4, persons, joints)
-    with PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier)) as engine:
-        assert_same_run(engine.run(clips, record=True), ReferenceEngine(graph).run(clips, record=True))
+    with engine_for(runnable, profile, "cores", in_turn) as engine:
+        assert_same_run(run_clips(engine, clips), run_clips(ReferenceEngine(graph), clips))
 
 
 @functools.cache
@@ -114,7 +118,9 @@ def test_the_audit_finds_planted_faults():
     mapped = small_mapping()
     number, core = next((n, t) for n, t in mapped.tables.items() if t.slices and "lif1" in t.slices[0].population)
     part, (group,) = core.slices[0], core.slices[0].synapses
-    wrong_weight = replace(part, synapses=(replace(group, weight=np.roll(group.weight, 1)),))
+    wrong_weight = replace(
+        part, synapses=(replace(group, wiring=replace(group.wiring, blocks=np.roll(group.wiring.blocks, 1))),)
+    )
     planted = {
         "placed nowhere": with_core(number, slices=core.slices[1:]),
         f"{part.patch.size} placed twice": with_core(number, slices=[part, *core.slices]),
@@ -143,12 +149,13 @@ def logged_case():
     """Intel's logged layer, a 1x1 convolution from 512 to 256 channels on 14 x 14, and the one that it feeds."""
 
     def layer(name, source, inputs):
-        return Population(
-            name, 256, FixedLif(2048, 1, np.zeros(256)), (Kernel((source,), np.ones((256, inputs)), bits=5.25),)
-        )
+        kernel = Kernel((source,), np.ones((256, inputs)), bits=5.25)
+        return Population(name, Shape(256, (14 * 14,)), FixedLif(2048, 1, np.zeros(256)), (kernel,))
 
     layers = layer("logged", "input", 512), layer("next", "logged", 256)
-    return Schedule(Graph(layers, 14 * 14, 1, 1), layers, {}, {"logged": 1, "next": 2})
+    return Schedule(
+        Graph((Input("input", Signal(Shape(512, (14 * 14,)))),), layers, ()), layers, {}, {}, {"logged": 1, "next": 2}
+    )
 
 
 def test_the_logged_layer_takes_as_many_cores_as_in_intels_log():
@@ -158,7 +165,7 @@ def test_the_logged_layer_takes_as_many_cores_as_in_intels_log():
 
 def test_intels_own_tile_takes_72_percent_of_the_entries():
     case, intels = logged_case(), Patch(0, 2 * 7, 0, 256)
-    accountant = Accountant(case, LOIHI2, 14 * 14)
+    accountant = Accountant(case, LOIHI2, 1)
     accountant.connect(case.by_name["next"], intels)
     usage = accountant.usage(case.by_name["logged"], intels)
     assert (usage.neurons, usage.synapse_words, usage.entries / 20_000) == (3584, 10_752, 0.7204)
@@ -218,3 +225,8 @@ def test_loihi1_sends_only_binary_spikes_and_gives_the_same_layers(shared, expor
     for layer in graph.layers:
         assert runs[0].signals[layer].any()
         assert (runs[0].signals[layer] == runs[1].signals[layer]).all(), layer
+
+
+def test_the_ceiling_counts_the_rows_that_native_adds():
+    run = SimpleNamespace(signals={"x": np.array([1, 1, 0, 2, 2], np.uint8).reshape(5, 1, 1, 1)})
+    assert changes(Kernel(("x",), np.ones((7, 1))), run) == 4

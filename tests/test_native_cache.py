@@ -2,11 +2,15 @@
 
 import json
 import platform
+import re
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import s3t_deploy
+from s3t_deploy.runtime.engines.native.library import sources
 from tests.helpers import firing_model, random_clips, run_python, save_checkpoint
 
 
@@ -45,3 +49,9 @@ def test_a_cache_that_cannot_be_written_only_costs_time(simulate, tmp_path):
 @pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3"] if platform.machine() == "x86_64" else ["generic"])
 def test_older_cpus_give_the_same_spikes(simulate, tmp_path, cpu):
     assert simulate(tmp_path / "cache", S3T_DEPLOY_CPU=cpu)
+
+
+def test_the_cache_key_covers_every_source_that_a_kernel_is_written_from():
+    script = "import sys, s3t_deploy.runtime.engines.native.kernels as k; print(*sys.modules)"
+    ours = [name for name in run_python("-c", script).split() if re.match(r"s3t_deploy.*\.(native|ir)\.", name)]
+    assert len(ours) > 10 and {Path(import_module(name).__file__) for name in ours} <= set(sources())

@@ -14,10 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from s3t_deploy.converters.to_float_onnx import to_float_onnx
 from s3t_deploy.converters.to_netx import chains
 from s3t_deploy.frontends.s3t_lowering import lower
-from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.base import input_signals
 from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from tests.helpers import (
     ROOT,
@@ -25,7 +23,9 @@ from tests.helpers import (
     cli,
     firing_model,
     random_clips,
+    read_model,
     run_bundle,
+    run_clips,
     run_python,
     save_checkpoint,
     traced_clips,
@@ -35,16 +35,16 @@ from tests.nir_executor import run_nir
 FORMATS = ("nir-float", "netx", "onnx")
 
 
-def one_row(run, clips):
-    return {name: signal[:, 0] for name, signal in (input_signals(clips.swapaxes(0, 1)) | run.signals).items()}
+def one_row(run):
+    return {name: signal[:, 0] for name, signal in run.signals.items()}
 
 
 def float_signals(folder):
     """PyTorch's spikes for a clip, and the lowered graph's currents and gates between them."""
     clips = traced_clips(folder)[:1]
-    with TorchEngine(load_checkpoint(folder / "best_model.pth")) as engine:
-        lowered = ReferenceEngine(engine.graph).run(clips, record=True)
-        return one_row(lowered, clips) | one_row(engine.run(clips, record=True), clips), engine.graph
+    with read_model(folder).engine() as engine:
+        lowered = run_clips(ReferenceEngine(engine.graph), clips)
+        return one_row(lowered) | one_row(run_clips(engine, clips)), engine.graph
 
 
 @pytest.mark.parametrize("name", ["ucla-small", "variants/bone-motion-leak", "variants/first-no-topology-no-atg"])
@@ -62,7 +62,7 @@ def test_stock_nodes_spell_the_on_chip_gate(shared, exported):
     """NIR's memory is real-valued and the chip's has ten fraction bits, so a rare level differs by one."""
     folder = shared / "checkpoints/ucla-small"
     bundle, clips, name = exported(folder, partition="on-chip"), traced_clips(folder)[:1], "blocks.0.attn.s3_engine"
-    signals = one_row(run_bundle(bundle, "native", clips), clips)
+    signals = one_row(run_bundle(bundle, "native", clips))
     graph = nir.read(bundle / "chip/stage_0.nir")
     shape = np.array(signals[name].shape[:0:-1])
     nodes = {"in.x": nir.Input(shape), name: graph.nodes[name], "out.x": nir.Output(shape)}
@@ -126,12 +126,14 @@ def test_lava_dl_runs_the_netx_files_with_our_spikes(lava, exported, tmp_path, e
     bundle = exported(save_checkpoint(tmp_path, firing_model()), formats=("netx",))
     (chain,) = (chain for chain in chains(load_bundle(bundle).graph) if chain[-1].name == end)
     run = run_bundle(bundle, "native", random_clips(2, 6, 1, 20))
-    signals = {name: np.concatenate(signal.swapaxes(0, 1)) for name, signal in run.signals.items()}  # back to back
+    idle = [(0, 2), (0, 0), (0, 0), (0, 0)]  # the clips follow each other, at the reset interval of 8
+    signals = {name: np.concatenate(np.pad(signal, idle).swapaxes(0, 1)) for name, signal in run.signals.items()}
     groups = [sum(signals[source] for source in group.sources) for group in chain[0].synapses]
     np.save(tmp_path / "in.npy", np.concatenate(groups, axis=-1))
     run_python("-m", "tests.run_netx", bundle / f"netx/{end}.net", tmp_path / "in.npy", tmp_path / "out.npy")
     assert len(chain) == (2 if "mlp" in end else 1) and 0 < signals[end].mean() < 1
-    assert_array_equal(np.load(tmp_path / "out.npy"), signals[end])
+    fed = np.arange(16) % 8 < 6
+    assert_array_equal(np.load(tmp_path / "out.npy")[fed], signals[end][fed])
 
 
 def test_formats_only_add_files_and_say_what_they_leave_out(tmp_path):

@@ -10,7 +10,7 @@ import s3t_deploy
 from s3t_deploy.compiler.passes.prune import prune_routing
 from s3t_deploy.compiler.passes.rounding import Grid, round_keeping_sums, round_with_feedback
 from s3t_deploy.frontends.s3t_lowering import lower
-from s3t_deploy.ir.chip_ops import Routing
+from s3t_deploy.ir.synapses import Routing
 from s3t_deploy.runtime.bundle import load_bundle
 from tests.helpers import (
     assert_same_run,

@@ -10,22 +10,31 @@ from s3t_deploy import DeployError, DeployWarning
 from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.compiler.passes.quantise_host import memory_peak
 from s3t_deploy.compiler.passes.rounding import Grid, round_keeping_sums
+from s3t_deploy.compiler.pipeline import Choices, compile_graph
+from s3t_deploy.errors import warn
 from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.ir.ranges import input_range
 from s3t_deploy.runtime.engines.reference import ReferenceEngine, evaluate_node
-from tests.helpers import firing_model, random_clips
+from tests.helpers import firing_model, random_clips, run_clips
 
 PROFILE = load_profile("loihi2")
 CLIPS = random_clips(4, 8, 1, 20, seed=3)
 HIDDEN = "blocks.0.mlp.lif1"
 
 
+def quantised(graph):
+    compiled = compile_graph(graph, PROFILE, Choices())
+    for note in compiled.notes:
+        warn(note)
+    return compiled.graph
+
+
 def spikes_of(model, layer=HIDDEN):
     """A layer's float and integer spikes, given the same input."""
     graph = lower(model.double(), 8)
-    fixed = quantise(graph, PROFILE).graph
-    signals = ReferenceEngine(graph).run(CLIPS, record=True).signals
+    fixed = quantised(graph)
+    signals = run_clips(ReferenceEngine(graph), CLIPS).signals
     assert 0 < signals[layer].mean() < 1
     return signals[layer], evaluate_node(fixed.by_name[layer], signals, fixed)
 
@@ -115,7 +124,7 @@ def test_a_layer_that_cannot_fire_is_named():
     model = firing_model()
     model.blocks[0].mlp.fc1[1].weight *= 1e-6
     with pytest.warns(DeployWarning, match=f"{HIDDEN} never fires"):
-        quantise(lower(model.double(), 8), PROFILE)
+        quantised(lower(model.double(), 8))
 
 
 @torch.no_grad()
@@ -123,8 +132,8 @@ def test_a_huge_host_current_saturates_and_is_named():
     model = firing_model()
     model.blocks[0].attn.proj_out[1].bias[1] = 1e9
     with pytest.warns(DeployWarning, match="blocks.0.attn.s3_engine .* channel 1 saturates"):
-        graph = quantise(lower(model.double(), 8), PROFILE).graph
-    signals = ReferenceEngine(graph).run(CLIPS, record=True).signals
+        graph = quantised(lower(model.double(), 8))
+    signals = run_clips(ReferenceEngine(graph), CLIPS).signals
     assert (signals["blocks.0.attn.s3_engine"][..., 1] == 32767).all()
     assert signals["blocks.0.attn.lif_out"][..., 1].all()
 

@@ -20,10 +20,7 @@ from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
 from s3t_deploy.reports.paper import paper_energy
 from s3t_deploy.runtime.bundle import load_bundle
-from s3t_deploy.runtime.engines.cores.chip import CoresChip, LocalCarrier
 from s3t_deploy.runtime.engines.cores.core import CoreMachine
-from s3t_deploy.runtime.engines.pipeline import PipelineEngine
-from s3t_deploy.runtime.engines.reference import transmit
 from tests.helpers import EXAMPLE, cli, cli_json, random_clips, refusal, run_bundle, sitting_down
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1">'
@@ -60,10 +57,12 @@ def test_the_summary_fits_one_screen(example, clip):
     assert {"simulated", "estimated"} <= set(re.findall(r"\w+", " ".join(lines)))
 
 
-def test_counted_messages_are_those_that_running_cores_receive(example, monkeypatch):
+def test_counted_messages_are_those_that_running_cores_receive(exported, tmp_path, monkeypatch):
+    (tmp_path / "no idle steps.toml").write_text('extends = "loihi2"\n[capabilities]\nreset_interval = "any"')
+    example = exported(EXAMPLE, target=tmp_path / "no idle steps.toml")
     bundle, clips = load_bundle(example), random_clips(1, 24, 1, 20)
-    mapped, counts = map_graph(bundle.graph, bundle.manifest.profile), SpikeCounts(bundle.graph)
-    counts.add(run_bundle(example, "native", clips))
+    mapped, counts = map_graph(bundle.graph, bundle.profile), SpikeCounts(bundle.graph)
+    counts.add(run_bundle(example, "native", clips).signals)
     received, integrate = np.zeros(len(mapped.tiling.cores)), CoreMachine.integrate
 
     def counting(core, messages):
@@ -71,17 +70,17 @@ def test_counted_messages_are_those_that_running_cores_receive(example, monkeypa
         integrate(core, messages)
 
     monkeypatch.setattr(CoreMachine, "integrate", counting)
-    PipelineEngine(mapped.tiling.schedule, lambda: CoresChip(mapped, LocalCarrier)).run(np.repeat(clips, 3, axis=0))
+    run_bundle(example, "cores", np.repeat(clips, 3, axis=0))
     assert received.all()
     assert (count_activity(mapped, counts).messages_in == received).all()
 
 
 def test_synaptic_operations_are_spikes_times_non_zero_weights(example):
     bundle, counts = load_bundle(example), SpikeCounts(load_bundle(example).graph)
-    counts.add(run_bundle(example, "native", random_clips(2, 24, 1, 20)))
-    mapped = map_graph(bundle.graph, bundle.manifest.profile)
+    counts.add(run_bundle(example, "native", random_clips(2, 24, 1, 20)).signals)
+    mapped = map_graph(bundle.graph, bundle.profile)
     expected = sum(
-        transmit(replace(group, weight=group.weight != 0), counts.counts[source.split("@")[0]].astype(float)).sum()
+        replace(group, weight=group.weight != 0).apply(counts.counts[source.split("@")[0]].astype(float)).sum()
         for population in mapped.tiling.schedule.populations
         for group in population.synapses
         for source in group.sources
@@ -106,7 +105,7 @@ def test_costs_add_up_and_are_ranges_only_where_constants_are(exported, example,
 def test_the_papers_formula_on_the_papers_rates():
     rates = {"q": 0.2233, "k": 0.5582, "v": 0.2622, "buffer": 0.0324, "lif1": 0.0217, "lif2": 0.2773}  # its table 5
     graph = lower(S3TFormer(Settings(num_person=1)).double().eval(), 16)
-    energy = paper_energy(graph, lambda name: rates.get(re.split("[._]", name)[-1], 0))
+    energy = paper_energy(graph, 16, lambda name: rates.get(re.split("[._]", name)[-1], 0))
     assert (round(energy.dense_macs / 1e9, 3), round(energy.energy_mj, 2)) == (1.905, 1.05)
     assert energy.share_of_dense == pytest.approx(0.120, abs=0.0005)
 

@@ -7,7 +7,6 @@ import yaml
 from numpy.testing import assert_allclose
 
 import s3t_deploy
-from s3t_deploy.frontends.torch_engine import TorchEngine
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.models import fused
 from s3t_deploy.models.checkpoint import load_checkpoint
@@ -23,8 +22,10 @@ from tests.helpers import (
     cli_json,
     firing_model,
     random_clips,
+    read_model,
     refusal,
     run_bundle,
+    run_clips,
     run_python,
     save_checkpoint,
     save_labelled,
@@ -165,11 +166,13 @@ def test_the_quantiser_in_the_loop_gives_the_bundles_spikes(exported, tmp_path):
     expected = run_bundle(exported(folder, weight_bits=2), "native", clips).signals
 
     def worst(in_loop):
-        with TorchEngine(load_checkpoint(folder / "best_model.pth")) as engine:
+        with read_model(folder).engine() as engine:
             if in_loop:
-                QuantiserInLoop(engine.model, 6, load_profile("loihi2"), 2)
-            found = engine.run(clips, record=True).signals
-        return max(np.count_nonzero(found[name] != expected[name]) / expected[name].sum() for name in found)
+                QuantiserInLoop(engine.network, 6, load_profile("loihi2"), 2)
+            found = run_clips(engine, clips).signals
+        return max(
+            np.count_nonzero(found[name] != expected[name]) / expected[name].sum() for name in engine.graph.layers
+        )
 
     assert worst(True) < 0.1 and worst(False) > 0.5  # the host's rounding is not in the loop, and its flips spread
 

@@ -95,7 +95,8 @@ def _collected_warnings() -> Iterator[list[str]]:
             complain("warning", message)
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # libraries' deprecations are nothing that a user can act on
+        for category in (DeprecationWarning, FutureWarning):  # of one library by another, which no user can act on
+            warnings.simplefilter("ignore", category)
         warnings.simplefilter("always", DeployWarning)
         warnings.showwarning = show
         yield collected

@@ -69,11 +69,11 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @command
 def export(**arguments: Any) -> Output:
     """Turn a checkpoint into a bundle: NIR graphs for the chip and ONNX models for the host."""
-    from s3t_deploy.compiler.emit.extras import CONTENTS
+    from s3t_deploy.compiler.emit.extras import FORMATS
 
     with progress_bar("calibration clips") as progress:
         result = s3t_deploy.export(progress=progress, **arguments)
-    extras = {name: CONTENTS[name] for name in CONTENTS if any(f.startswith(name) for f in result.also_written)}
+    extras = {name: FORMATS[name].contents for name in FORMATS if any(f.startswith(name) for f in result.also_written)}
     lines = _describe(result) + [f"{result.bundle / name} holds {what}." for name, what in extras.items()]
     return Output(asdict(result) | {"bundle": str(result.bundle), "formats": extras}, lines)
 

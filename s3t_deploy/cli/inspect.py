@@ -28,4 +28,4 @@ def inspect(**arguments: Any) -> Output:
             rows += [(title, ""), *((f"  {name}", item) for name, item in value.items())]
         else:
             rows += [(title, item) for item in (value if isinstance(value, list) else [value])]
-    return Output(facts, [str(arguments["path"]), *table([], rows, "<<")])
+    return Output(dict(facts), [str(arguments["path"]), *table([], rows, "<<")])

@@ -1,7 +1,7 @@
 """`s3t-deploy report`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -11,6 +11,9 @@ from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
 from s3t_deploy.files import require_writable, write_text
 from s3t_deploy.reports.numbers import count, rounded, span
+
+if TYPE_CHECKING:
+    from s3t_deploy.reports.figures import Figures
 
 
 @click.command()
@@ -37,19 +40,20 @@ def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -
         write_text(csv, result.csv(), force)
     figures = result.figures
     written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
-    return Output(figures, [*_resources(figures), *_costs(figures), *_partitions(figures), *written])
+    return Output(dict(figures), [*_resources(figures), *_costs(figures), *_partitions(figures), *written])
 
 
-def _resources(r: dict[str, Any]) -> list[str]:
+def _resources(r: "Figures") -> list[str]:
     cores, placement = r["cores"], r["placement"]
+    totals, limits = (cast(dict[str, int], amounts) for amounts in (r["totals"], r["limits"]))
     rows = [
         (
             name.replace("_", " "),
-            count(r["totals"][name]),
-            f"{r['totals'][name] / len(cores) / limit:.0%}",
+            count(totals[name]),
+            f"{totals[name] / len(cores) / limit:.0%}",
             f"{limit:,}",
         )
-        for name, limit in r["limits"].items()
+        for name, limit in limits.items()
         if limit and name != "synapse_words"
     ]
     hops = placement["spike_hops"] / placement["random_spike_hops"] if placement["random_spike_hops"] else None
@@ -63,12 +67,12 @@ def _resources(r: dict[str, Any]) -> list[str]:
     ]
 
 
-def _partitions(r: dict[str, Any]) -> list[str]:
+def _partitions(r: "Figures") -> list[str]:
     rows = [
         (
             name + " (this bundle)" * (name == r["partition"]),
             *(f"{p['cores']:,}", p["chips"], p["crossings"]),
-            *(span(p[key]) if p[key] else "-" for key in ("latency_ms", "energy_mj")),
+            *(span(ends) if ends else "-" for ends in (p["latency_ms"], p["energy_mj"])),
         )
         for name, p in r["partitions"].items()
         if "cores" in p
@@ -78,15 +82,16 @@ def _partitions(r: dict[str, Any]) -> list[str]:
     return [*table(header, rows, "<>>>>>"), *reasons]
 
 
-def _costs(r: dict[str, Any]) -> list[str]:
-    if r["static"]:
-        return ["", "Static report: no clips were run. For activity, time and energy, add --stream or --data."]
+def _costs(r: "Figures") -> list[str]:
     activity, cost, paper = r["activity"], r["cost"], r["paper"]
+    if not (activity and cost and paper):
+        return ["", "Static report: no clips were run. For activity, time and energy, add --stream or --data."]
     energy = cost["energy_mj"]
+    idle = f", with {cost['idle_steps']} idle steps before each reset" if cost["idle_steps"] else ""
     rows = [
         ("step", f"{span(cost['step_us'])} us, set by {' or '.join(dict.fromkeys(cost['busiest']))}"),
         ("latency", f"{span(cost['latency_ms'])} ms a clip, with {cost['host_round_trips']} host round trip(s)"),
-        ("throughput", f"{span(cost['clips_a_second'])} clips a second"),
+        ("throughput", f"{span(cost['clips_a_second'])} clips a second{idle}"),
         ("energy", f"{span(energy['total'])} mJ a clip"),
         ("", ", ".join(f"{part} {span(energy[part])}" for part in ("dynamic", "static", "host"))),
         (

@@ -104,7 +104,7 @@ def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, fo
 
 
 def _describe(result: "Simulation") -> list[str]:
-    from s3t_deploy.reports.scores import confidence
+    from s3t_deploy.runtime.tasks.clips import confidence
 
     names = result.class_names
     shares = [confidence(logits, frames) for frames, logits in enumerate(result.prefix_logits, 1)]

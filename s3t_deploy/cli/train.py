@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from s3t_deploy.workflows.training import Epoch
 
 
 @click.command()
@@ -44,7 +47,7 @@ def train(**arguments: Any) -> Output:
     return Output(asdict(result), lines)
 
 
-def _log(row: dict[str, Any]) -> None:
+def _log(row: "Epoch") -> None:
     held_out = "" if row["held_out_accuracy"] is None else f", held out {row['held_out_accuracy']:.1%}"
     summary = f"loss {row['loss']:.3f}, training accuracy {row['accuracy']:.1%}{held_out}"
     click.echo(f"epoch {row['epoch']}: {summary} ({row['seconds']:.1f} s)", err=True)

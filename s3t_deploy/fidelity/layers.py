@@ -7,10 +7,9 @@ from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.converters.from_onnx import with_host_ops
 from s3t_deploy.fidelity.parameters import compare_parameters, wiring_fault
 from s3t_deploy.fidelity.spikes import Differences, given_same_input, saturations, spiking
-from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.runtime.bundle import Bundle
-from s3t_deploy.runtime.engines.base import Run, input_signals
+from s3t_deploy.runtime.tasks.base import Run
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,13 @@ class Fault:
 class LayerAudit:
     def __init__(self, lowered: Graph, bundle: Bundle) -> None:
         manifest = bundle.manifest
-        self.exact, self.stored = partition(lowered, manifest.profile, manifest.partition), with_host_ops(bundle.graph)
+        self.exact, self.stored = partition(lowered, bundle.profile, manifest.partition), with_host_ops(bundle.graph)
         causes = {node.name: wiring_fault(node, self.stored.by_name.get(node.name)) for node in self.exact.nodes}
         self.miswired = {name: cause for name, cause in causes.items() if cause}
-        self.parameters = [] if self.miswired else compare_parameters(self.exact, self.stored, manifest)
+        self.parameters = [] if self.miswired else compare_parameters(self.exact, self.stored, bundle)
         # Spikes can be compared as long as every signal is there, in its shape.
         self.comparable = all(
-            node.name in self.stored.by_name and self.stored.channels(node.name) == node.channels
-            for node in self.exact.nodes
+            node.name in self.stored.by_name and self.stored.shape(node.name) == node.shape for node in self.exact.nodes
         )
         self.lowered = Differences(lowered.layers)
         self.accumulated = Differences(lowered.layers if self.comparable else [])
@@ -52,9 +50,9 @@ class LayerAudit:
         self.lowered.add(name, pytorch.signals, lowered.signals)
         self.accumulated.add(name, pytorch.signals, bundle.signals)
 
-    def look_closely(self, name: str, clip: Array, bundle: Run) -> None:
+    def look_closely(self, name: str, bundle: Run) -> None:
         if self.comparable:
-            signals = input_signals(clip[:, None]) | bundle.signals
+            signals = bundle.signals
             self.same_input.add(name, given_same_input(self.exact, signals), signals)
             self.saturated += saturations(self.stored, signals)
 

@@ -1,20 +1,19 @@
 """Each parameter of a bundle against its float value, and the differences that rounding cannot explain."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s3t_deploy.compiler.passes.outliers import cap_outliers, settle_constant_channels
-from s3t_deploy.errors import DeployWarning
-from s3t_deploy.formats.bundle_v1 import Manifest
+from s3t_deploy.compiler.passes.outliers import cap_outliers, has_rows_by_channel, settle_constant_channels
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, OneToOne, Population, Routing, Synapses
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
-from s3t_deploy.ir.ranges import weight_range, weight_step
+from s3t_deploy.ir.neurons import FixedLif, Lif
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.synapses import Routing, Synapses
+from s3t_deploy.runtime.bundle import Bundle
 
 _HOST_TOLERANCE = 0.05  # relative; host weights keep about 10 bits or more
 # Calibration moves weights off their nearest level on purpose, but by no more than this (rms, in levels),
@@ -35,11 +34,9 @@ class Parameter:
     fault: str | None
 
 
-def compare_parameters(exact: Graph, stored: Graph, manifest: Manifest) -> list[Parameter]:
+def compare_parameters(exact: Graph, stored: Graph, bundle: Bundle) -> list[Parameter]:
     """`exact` is the partitioned float graph; `stored` the bundle's, with its host ops opened."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeployWarning)  # `export` gave them
-        return [each for node in exact.nodes for each in _Node(node, exact, stored, manifest).parameters()]
+    return [each for node in exact.nodes for each in _Node(node, exact, stored, bundle).parameters()]
 
 
 def wiring_fault(exact: Node, stored: Node | None) -> str | None:
@@ -56,16 +53,17 @@ def wiring_fault(exact: Node, stored: Node | None) -> str | None:
 
 def _shape(node: Node) -> object:
     if not isinstance(node, Population):
-        return type(node), node.sources, node.channels
+        return type(node), node.sources, node.shape
     neuron = Lif if isinstance(node.neuron, FixedLif) else type(node.neuron)
-    return neuron, node.channels, [(type(g), sorted(g.sources), g.weight.shape) for g in node.synapses]
+    return neuron, node.shape, [(type(g), sorted(g.sources), g.weight.shape) for g in node.synapses]
 
 
 class _Node:
-    def __init__(self, node: Node, exact: Graph, stored: Graph, manifest: Manifest) -> None:
-        self.node, self.found, self.graph, self.manifest = node, stored.by_name[node.name], exact, manifest
+    def __init__(self, node: Node, exact: Graph, stored: Graph, bundle: Bundle) -> None:
+        self.node, self.found, self.graph = node, stored.by_name[node.name], exact
+        self.manifest, self.profile = bundle.manifest, bundle.profile
         driven = next((other.name for other in exact.nodes if node.name in other.sources), "")
-        self.scale = manifest.scales.get(driven if exact.is_current(node.name) else node.name, 1.0)
+        self.scale = self.manifest.scales.get(driven if exact.is_current(node.name) else node.name, 1.0)
 
     def parameters(self) -> Iterator[Parameter]:
         node, found = self.node, self.found
@@ -90,33 +88,31 @@ class _Node:
     def _layer(self, node: Node, found: Node, lif: Lif, fixed: FixedLif) -> Iterator[Parameter]:
         scale, exact_bias, bias = self.scale, lif.bias, lif.bias
         if isinstance(node, Population) and isinstance(found, Population):
-            node = settle_constant_channels(node, self.graph)  # which changes no spike, and so is no error
-            tamed = cap_outliers(node)
+            node, _ = settle_constant_channels(node, self.graph)  # which changes no spike, and so is no error
+            tamed, _ = cap_outliers(node)
             assert isinstance(node.neuron, Lif) and isinstance(tamed.neuron, Lif)
             exact_bias = node.neuron.bias
             bias, unit = tamed.neuron.bias, 1 if self.graph.is_current(node.sources[0]) else scale
             for wanted, aim, group in zip(node.synapses, tamed.synapses, found.synapses, strict=True):
-                kind = {Kernel: "kernel", Routing: "routing", OneToOne: "weight"}[type(group)]
-                name = kind + (f" on {' + '.join(group.sources)}" if len(node.synapses) > 1 else "")
+                name = group.label + (f" on {' + '.join(group.sources)}" if len(node.synapses) > 1 else "")
                 yield self._entry(name, wanted.weight, group.weight, unit, self._is_off(aim.weight * unit, group))
         off = np.abs(fixed.bias / VOLTAGE_UNIT - bias * scale) > 1 + np.abs(bias * scale) / 1000
         yield self._entry(
             "bias", exact_bias, fixed.bias, scale * VOLTAGE_UNIT, bool(off.any()) and not self._calibrated(found)
         )
-        yield self._entry(
-            "threshold", lif.threshold, fixed.threshold, scale, abs(fixed.threshold - lif.threshold * scale) > 0.999
-        )
+        # Without a leak it is stored 1 lower, so that ties fire.
+        threshold = fixed.threshold + (fixed.keep == DECAY_UNIT and lif.threshold * scale > 0.999)
+        yield self._entry("threshold", lif.threshold, threshold, scale, abs(threshold - lif.threshold * scale) > 0.999)
         yield self._entry("leak", lif.leak, fixed.keep, DECAY_UNIT, abs(fixed.keep - lif.leak * DECAY_UNIT) > 1)
 
     def _calibrated(self, node: Node) -> bool:
-        is_kernel = isinstance(node, Population) and isinstance(node.synapses[0], Kernel)
-        return is_kernel and self.manifest.calibration_clips > 0
+        return isinstance(node, Population) and has_rows_by_channel(node) and self.manifest.calibration_clips > 0
 
     def _is_off(self, aim: Array, group: Synapses) -> bool:
         if isinstance(group, Routing) and self.manifest.pruned_routing:
             return False  # fitted anew
-        step = weight_step(group, self.manifest.profile)
-        low, top = weight_range(group)
+        step = group.weight_step(self.profile)
+        low, top = group.weight_range()
         error = group.weight - np.clip(aim, low * step, top * step)
         if not self._calibrated(self.found):
             return bool(np.abs(error).max() > 1.001 * step)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s3t_deploy.ir.arithmetic import VOLTAGE_LIMIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, Population
-from s3t_deploy.ir.graph import LOGITS, Graph
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.host_ops import HostLif
-from s3t_deploy.runtime.engines.reference import evaluate_node, input_current, step_neurons
+from s3t_deploy.ir.population import Population
+from s3t_deploy.runtime.engines.reference import evaluate_node
 
 Signals = Mapping[str, Array]
 
@@ -58,7 +58,7 @@ class Differences:
 
 
 def spiking(graph: Graph) -> list[str]:
-    return [node.name for node in graph.nodes if isinstance(node, Population | HostLif)]
+    return [node.name for node in graph.nodes if node.signal.values == "spikes"]
 
 
 def given_same_input(exact: Graph, signals: Signals) -> dict[str, Array]:
@@ -67,7 +67,7 @@ def given_same_input(exact: Graph, signals: Signals) -> dict[str, Array]:
     for node in exact.nodes:
         if exact.is_current(node.name):
             given[node.name] = evaluate_node(node, given, exact)
-        elif node.name != LOGITS:
+        elif node.signal.values == "spikes":
             expected[node.name] = evaluate_node(node, given, exact)
     return expected
 
@@ -76,12 +76,13 @@ def saturations(stored: Graph, signals: Signals) -> Counter[str]:
     """For each layer, its host currents at their limit and its voltages at theirs."""
     counts: Counter[str] = Counter()
     for node in stored.nodes:
-        if isinstance(node, Population | HostLif) and isinstance(node.neuron, FixedLif):
-            source = node.sources[0]
-            if stored.is_current(source):
-                counts[node.name] += int(np.count_nonzero(np.abs(signals[source]) >= stored.peak(source)))
-            voltage: Array = np.zeros((), np.int64)
-            for current in input_current(node, signals) if isinstance(node, Population) else signals[source]:
-                voltage = step_neurons(node.neuron, voltage, current)[1]
-                counts[node.name] += int(np.count_nonzero(voltage == -VOLTAGE_LIMIT))
+        if isinstance(node, Population | HostLif) and node.is_layer:
+            source = signals[node.sources[0]]
+            if stored.is_current(node.sources[0]):
+                counts[node.name] += int(np.count_nonzero(np.abs(source) >= stored.peak(node.sources[0])))
+            currents = node.current(signals, len(source)) if isinstance(node, Population) else source
+            state = node.neuron.rest(currents.shape[1:])
+            for current in currents:
+                state = node.neuron.step(state, current)[1]
+                counts[node.name] += node.neuron.saturated(state)
     return counts

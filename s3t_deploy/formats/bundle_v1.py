@@ -1,21 +1,22 @@
-"""manifest.json: everything about a bundle that NIR and ONNX cannot hold."""
+"""Format 1 of a bundle's manifest.json."""
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.host_ops import HostKind
-from s3t_deploy.skeletons.recipe import Recipe
-
-FORMAT = "s3t-bundle"
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
-CPU_TARGET = "cpu"
+from s3t_deploy.formats.profile_v1 import ProfileV1
+from s3t_deploy.formats.record import Record
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+class Recipe(Record):
+    revision: Literal["current", "first", "skateformer"] = "current"
+    joints: Literal[20, 25]
+    persons: Literal[1, 2]
+    window: int = Field(16, ge=1, le=1024)
+    bone: bool = False
+    vel: bool = False
+    crop: float = Field(0.95, gt=0, le=1)
+    absent_person: Literal["zeros", "copy"] = "zeros"
 
 
 class ChipStage(Record):
@@ -33,7 +34,7 @@ class HostStage(Record):
     sha256: str
     inputs: list[str] = Field(min_length=1)
     output: str
-    kind: HostKind
+    kind: Literal["embedding", "s3-engine", "lif", "head"]
     channels: int = Field(ge=1)
     limit: int | None  # of the current that it sends, if it sends one
 
@@ -67,7 +68,7 @@ class HostManifest(_Common):
 
 
 class Manifest(_Common):
-    profile: Profile
+    profile: ProfileV1
     persons_run: Literal["side-by-side", "in-turn"]
     partition: Literal["paper", "on-chip"] = "paper"
     calibration_clips: int = Field(0, ge=0)

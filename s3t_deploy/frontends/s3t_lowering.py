@@ -9,22 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import (
-    Kernel,
-    Lif,
-    OneToOne,
-    Population,
-    Rectifier,
-    Routing,
-    Synapses,
-    Threshold,
-    relay,
-)
-from s3t_deploy.ir.graph import LOGITS, SKELETON, START, Graph, Node
+from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import Embedding, Head, S3Engine
+from s3t_deploy.ir.neurons import Lif, Rectifier, Threshold, relay
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.signals import Input, Shape, Signal
+from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing, Synapses
 from s3t_deploy.models import s3t_former as torch_model
 from s3t_deploy.models.layouts import authors_name
+from s3t_deploy.runtime.tasks.clips import LOGITS, SKELETON
 
+START = "start"
 ONE = np.array(1.0)
 
 
@@ -37,7 +32,9 @@ def lower(model: torch_model.S3TFormer, window: int) -> Graph:
     for index, block in enumerate(model.blocks):
         x, peak = lowering.block(f"blocks.{index}", block, x, peak)
     lowering.head(x)
-    return Graph(tuple(lowering.nodes), settings.num_nodes, settings.num_person, window)
+    skeleton, start = Signal(lowering.across(settings.in_channels), "real"), Signal(lowering.across(1))
+    inputs = Input(SKELETON, skeleton), Input(START, start, "start")
+    return Graph(inputs, tuple(lowering.nodes), (LOGITS,), settings.num_person, window)
 
 
 def _array(tensor: Tensor) -> Array:
@@ -68,7 +65,11 @@ class _Lowering:
         self.model = model
         self.settings = model.settings
         self.width = model.settings.embed_dim
+        self.shape = self.across(self.width)
         self.nodes: list[Node] = []
+
+    def across(self, channels: int) -> Shape:
+        return Shape(channels, (self.settings.num_nodes,))
 
     def add(self, node: Node) -> str:
         self.nodes.append(node)
@@ -77,7 +78,8 @@ class _Lowering:
     def layer(self, name: str, lif: torch_model.Lif, *synapses: Synapses, bias: Array | None = None) -> str:
         bias = np.zeros(self.width) if bias is None else bias
         neuron = Lif(lif.leak, lif.threshold, bias)
-        return self.add(Population(authors_name(name, self.settings.revision), len(bias), neuron, synapses))
+        name = authors_name(name, self.settings.revision)
+        return self.add(Population(name, self.across(len(bias)), neuron, synapses, is_layer=True))
 
     def projected(self, name: str, projection: torch_model.Projection, lif: torch_model.Lif, *x: str) -> str:
         weight, bias = _fold(projection, lif)
@@ -92,7 +94,7 @@ class _Lowering:
             columns = slice(first, first := first + len(stream_bias))
             weight[3 * index : 3 * index + 3, columns], bias[columns] = stream_weight.T, stream_bias
         gain, offset = (part.reshape(self.settings.num_person, -1, 3) for part in _affine(self.model.data_bn))
-        op = Embedding("input_embed", (SKELETON,), self.width, gain, offset, np.array(embed.parents), weight, bias)
+        op = Embedding("input_embed", (SKELETON,), self.shape, gain, offset, np.array(embed.parents), weight, bias)
         return self.layer("lif_in", lif, OneToOne((self.add(op),), ONE))
 
     def block(self, name: str, block: nn.Module, x: str, peak: int) -> tuple[str, int]:
@@ -102,13 +104,13 @@ class _Lowering:
         hidden = self.projected(f"{name}.mlp.lif1", block.mlp.fc1, block.mlp.lif1, *y)
         z = OneToOne((*y, self.projected(f"{name}.mlp.lif2", block.mlp.fc2, block.mlp.lif2, hidden)), ONE)
         if block.lif_residual is None:
-            return self.add(Population(f"{name}.residual", self.width, Rectifier(peak + 2), (z,))), peak + 2
+            return self.add(Population(f"{name}.residual", self.shape, Rectifier(peak + 2), (z,))), peak + 2
         return self.layer(f"{name}.lif_residual", block.lif_residual, z), 1
 
     def attention(self, name: str, attn: torch_model.Attention, x: str, peak: int) -> str:
         q, k = self.query_and_key(name, attn, x, peak)
         v = self.projected(f"{name}.lif_v", attn.proj_v, attn.lif_v, x)
-        bound = (self.add(Population(f"{name}.k_and_v", self.width, Threshold(1), (OneToOne((k, v), ONE),))),)
+        bound = (self.add(Population(f"{name}.k_and_v", self.shape, Threshold(1), (OneToOne((k, v), ONE),))),)
         if self.settings.lstr_mode == "identity":
             routed: Synapses = OneToOne(bound, np.array(attn.lif_buffer.gain))
         else:
@@ -116,7 +118,7 @@ class _Lowering:
         buffer = self.layer(f"{name}.lif_buffer", attn.lif_buffer, routed)
         weight, bias = _fold(attn.proj_out, attn.lif_out)
         decay = _array(attn.decay())
-        engine = S3Engine(f"{name}.s3_engine", (q, buffer), self.width, decay, 1 - decay, weight.T, bias)
+        engine = S3Engine(f"{name}.s3_engine", (q, buffer), self.shape, decay, 1 - decay, weight.T, bias)
         return self.layer(f"{name}.lif_out", attn.lif_out, OneToOne((self.add(engine),), ONE))
 
     def query_and_key(self, name: str, attn: torch_model.Attention, x: str, peak: int) -> list[str]:
@@ -140,7 +142,7 @@ class _Lowering:
             OneToOne((x,), np.array(float(-sign)), lag=1),
             Kernel((START,), np.full((self.width, 1), -float(peak))),
         )
-        return self.add(Population(name, self.width, relay(peak), synapses))
+        return self.add(Population(name, self.shape, relay(peak), synapses))
 
     def head(self, x: str) -> str:
         gain, offset = _affine(self.model.head_bn)
@@ -149,4 +151,4 @@ class _Lowering:
         bias = linear @ offset + _array(self.model.head_fc.bias)
         lif = self.model.lif_readout
         readout = None if lif is None else Lif(lif.leak, lif.threshold, np.zeros(len(bias)))
-        return self.add(Head(LOGITS, (x,), len(bias), weight, bias, readout))
+        return self.add(Head(LOGITS, (x,), Shape(len(bias)), weight, bias, readout))

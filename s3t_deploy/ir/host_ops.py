@@ -1,40 +1,119 @@
-"""What runs on the host. Signals are laid out as in `chip_ops`.
+"""What the host runs as ONNX models.
 
 Once quantised, every weight lies on a power-of-two grid that is coarse enough for each sum to be exact
 in floating point, whatever its order. `limit` then bounds the whole-number current that an op sends.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar
+
+import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import FixedLif, Lif
+from s3t_deploy.ir.neurons import FixedLif, Lif
+from s3t_deploy.ir.signals import Shape, Signal, Values
 
 INPUT_FRACTION_BITS = 14
 INPUT_LIMIT = 2**23  # 512 standard deviations
+_S3_MACS = 3  # for each neuron and frame: the decay, the input and the gate
+
+
+@dataclass(frozen=True)
+class HostKind:
+    """What holds for an op whether its parameters are at hand or inside an ONNX model."""
+
+    name: str
+    reason: str  # why it runs on the host
+    sends: Values
+    macs: Callable[[int, Shape, int], int]  # a frame, from (the source's channels, its own shape, copies)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """By name, since pickle cannot take the function."""
+        return _kind_named, (self.name,)
+
+
+EMBEDDING = HostKind(
+    "embedding",
+    "batch norm and M-ASE multiply real-valued coordinates",
+    "current",
+    lambda inputs, shape, copies: copies * shape.size * inputs,
+)
+S3_ENGINE = HostKind(
+    "s3-engine",
+    "the S3 memory is real-valued, so it and its projection need MACs",
+    "current",
+    lambda inputs, shape, copies: copies * shape.size * (inputs + _S3_MACS),
+)
+HOST_LIF = HostKind("lif", "the target has no graded spikes to receive a current", "spikes", lambda *_: 0)
+HEAD = HostKind(
+    "head",
+    "pooling, the classifier and the readout are real-valued",
+    "real",
+    lambda inputs, shape, copies: inputs * shape.channels,
+)
+WHOLE_MODEL = HostKind("whole-model", "it has no spikes", "real", lambda *_: 0)  # the manifest has its count
+HOST_KINDS = {kind.name: kind for kind in (EMBEDDING, S3_ENGINE, HOST_LIF, HEAD, WHOLE_MODEL)}
+
+
+def _kind_named(name: str) -> HostKind:
+    return HOST_KINDS[name]
 
 
 @dataclass(frozen=True, eq=False)
-class HostOp:
+class HostNode:
     name: str
     sources: tuple[str, ...]
-    channels: int
+    shape: Shape
+
+    kind: ClassVar[HostKind]
+
+    @property
+    def signal(self) -> Signal:
+        return Signal(self.shape, self.kind.sends, getattr(self, "limit", None) or 1)
+
+    @property
+    def is_layer(self) -> bool:
+        return self.kind.sends == "spikes"
+
+
+class HostOp(HostNode, ABC):
+    """An op with its parameters."""
+
+    @abstractmethod
+    def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        """(output, next state) for some frames of each source. The state is None after a reset."""
+
+
+def _current(y: Array, limit: int | None) -> Array:
+    return y if limit is None else np.clip(np.rint(y), -limit, limit).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
 class Embedding(HostOp):
     """M-ASE: n = x * gain + offset; y[t] = [n, n - n[parents], n[t] - n[t-1]] @ weight + bias.
 
-    The frame difference is zero in a clip's first frame. With a `limit`, n is rounded (half to even)
+    The frame difference is zero in the first frame after a reset. With a `limit`, n is rounded (half to even)
     and saturated to INPUT_LIMIT, and y is rounded and saturated to the limit.
     """
 
-    gain: Array  # (persons, joints, 3)
-    offset: Array  # (persons, joints, 3)
+    gain: Array  # (persons, joints, axes)
+    offset: Array  # (persons, joints, axes)
     parents: Array  # (joints,); a joint that is no one's child is its own parent
-    weight: Array  # (9, channels)
+    weight: Array  # (3 * axes, channels)
     bias: Array  # (channels,)
     limit: int | None = None
+
+    kind = EMBEDDING
+
+    def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        (x,) = inputs
+        n = (x.reshape(len(x), -1, *self.gain.shape).astype(np.float64) * self.gain + self.offset).reshape(x.shape)
+        if self.limit is not None:
+            n = np.clip(np.rint(n), -INPUT_LIMIT, INPUT_LIMIT)
+        streams = [n, n - n[:, :, self.parents], np.diff(n, axis=0, prepend=n[:1] if state is None else state)]
+        return _current(np.concatenate(streams, axis=-1) @ self.weight + self.bias, self.limit), n[-1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +129,18 @@ class S3Engine(HostOp):
     bias: Array  # (channels,)
     limit: int | None = None
 
+    kind = S3_ENGINE
+
+    def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        query, buffer = inputs
+        memory, gated = 0.0 if state is None else state, np.empty(buffer.shape)
+        for frame in range(len(buffer)):
+            memory = self.decay * memory + self.gain * buffer[frame]
+            if self.limit is not None:
+                memory = np.floor(memory + 0.5)
+            gated[frame] = query[frame] * memory
+        return _current(gated @ self.weight + self.bias, self.limit), memory
+
 
 @dataclass(frozen=True, eq=False)
 class HostLif(HostOp):
@@ -57,34 +148,41 @@ class HostLif(HostOp):
 
     neuron: Lif | FixedLif
 
+    kind = HOST_LIF
+
+    def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        return self.neuron.run(inputs[0], state)
+
 
 @dataclass(frozen=True, eq=False)
 class Head(HostOp):
-    """c[t] = (sum of the sources over joints and persons) @ weight + bias; y[t] = c[0] + ... + c[t].
+    """c[t] = (sum of the sources over positions and copies) @ weight + bias; y[t] = c[0] + ... + c[t].
 
-    With a `readout`, c drives that LIF and its spikes are summed instead.
-    The output is (frames, clips, classes).
+    With a `readout`, c drives that LIF and its spikes count instead. Unless `summed`, y[t] is this frame's
+    share alone, which stays bounded with no reset. The output has a row for each sample.
     """
 
     weight: Array  # (inputs, classes)
     bias: Array  # (classes,)
     readout: Lif | None = None
+    summed: bool = True
 
+    kind = HEAD
 
-HostKind = Literal["embedding", "s3-engine", "lif", "head"]
+    def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        voltage, total = state or (None, 0.0)
+        x = np.add.reduce(inputs, dtype=np.float64)
+        y = x.reshape(len(x), -1, copies * x.shape[2], x.shape[3]).sum(axis=2, keepdims=True) @ self.weight + self.bias
+        if self.readout is not None:
+            y, voltage = self.readout.run(y, voltage)
+        y = np.cumsum(y, axis=0, dtype=np.float64) + total if self.summed else y.astype(np.float64)
+        return y, (voltage, y[-1])
 
 
 @dataclass(frozen=True, eq=False)
-class HostProgram(HostOp):
-    """One of the ops above as a bundle holds it: an ONNX model."""
+class HostProgram(HostNode):
+    """An op as a bundle holds it: an ONNX model."""
 
-    kind: HostKind
+    kind: HostKind  # type: ignore[misc]  # here it differs from one to the next
     model: bytes
     limit: int | None  # of the current that it sends, if it sends one
-
-
-_KINDS: dict[type, HostKind] = {Embedding: "embedding", S3Engine: "s3-engine", HostLif: "lif", Head: "head"}
-
-
-def kind_of(op: HostOp) -> HostKind:
-    return op.kind if isinstance(op, HostProgram) else _KINDS[type(op)]

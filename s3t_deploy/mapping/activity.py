@@ -1,53 +1,55 @@
 """Counting what each core and link does, from the spikes of simulated clips."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import Routing
-from s3t_deploy.ir.graph import START, Graph
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.signals import Signals
 from s3t_deploy.mapping.mapped import Mapped
 from s3t_deploy.mapping.placement import between_cores
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tables import SynapseTable
-from s3t_deploy.mapping.usage import is_shared
-from s3t_deploy.runtime.engines.base import Run
 
 
 class SpikeCounts:
     """How often each neuron and host signal sent something, over any number of clips."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.clips = graph, 0
-        self.counts: dict[str, Array] = {}  # (persons, joints, channels)
-        self.first_clip: dict[str, Array] = {}
+        self.graph, self.clips, self.frames = graph, 0, 0
+        self.counts: dict[str, Array] = {}  # (copies, positions, channels)
+        self.first_clip: Signals = {}
 
-    def add(self, run: Run) -> None:
-        persons = self.graph.persons
+    def add(self, signals: Signals) -> None:
+        """The recorded signals of a run."""
+        graph = self.graph
         if not self.clips:
-            self.first_clip = {name: run.signals[name][:, :persons] for name in self.graph.layers}
-        self.clips += run.prefix_logits.shape[1]
-        for name, signal in run.signals.items():
-            sent = (signal != 0).reshape(-1, persons, *signal.shape[2:]).sum(axis=0, dtype=np.int32)
+            self.first_clip = {name: signals[name][:, : graph.copies] for name in graph.layers}
+        frames, rows = signals[graph.inputs[0].name].shape[:2]
+        self.clips += rows // graph.copies
+        self.frames += rows // graph.copies * frames
+        for name in (name for name, signal in graph.signals.items() if signal.values != "real"):
+            sent = (signals[name] != 0).reshape(-1, graph.copies, *graph.shape(name).grid).sum(axis=0, dtype=np.int32)
             self.counts[name] = self.counts.get(name, np.int64(0)) + sent
-        self.counts[START] = np.full((persons, self.graph.joints, 1), self.clips)
 
     def rate(self, name: str) -> float:
         """Spikes a neuron and frame."""
-        return float(self.counts[name].mean()) / (self.clips * self.graph.window)
+        return float(self.counts[name].mean()) / self.frames
 
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """Totals over all clips, with clips back to back. Arrays have an entry for each core."""
+    """Totals over all clips. Arrays have an entry for each core."""
 
     clips: int
-    steps: int
+    frames: int
+    steps: int  # that the frames take, without idle ones
     spikes: Array
-    kernel_synops: Array  # through shared 1x1 kernels
+    kernel_synops: Array  # through shared kernels
     sparse_synops: Array
-    routing_synops: int  # LSTR's part of those, over all cores
+    synops_by_kind: Counter[str]  # over all cores
     messages_out: Array
     messages_in: Array
     from_host: int
@@ -60,20 +62,20 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
     tiling = mapped.tiling
 
     def sent(signal: str) -> Array:
-        counts = spikes.counts[signal.partition("@")[0]]  # relays and taps repeat their source
-        return counts.reshape(tiling.turns, tiling.positions, -1).sum(axis=0)
+        counts = spikes.counts[tiling.schedule.origin(signal)]
+        return counts.reshape(tiling.turns, -1, counts.shape[2]).sum(axis=0)
 
     counts = {name: sent(name) for name in (*tiling.schedule.by_name, *tiling.schedule.taps)}
     # The host's figures collect in one more entry, at index HOST.
     fired, kernel, sparse, out, into = np.zeros((5, len(tiling.cores) + 1), np.int64)
-    routing = 0
+    by_kind: Counter[str] = Counter()
     for number, core in mapped.tables.items():
         for part in core.slices:
             fired[number] += counts[part.population][part.patch.where].sum()
             for group, table in zip(tiling.schedule.by_name[part.population].synapses, part.synapses, strict=True):
                 synops = _synops(table, counts)
-                (kernel if is_shared(group, tiling.profile) else sparse)[number] += synops
-                routing += synops if isinstance(group, Routing) else 0
+                (kernel if group.is_shared(tiling.profile) else sparse)[number] += synops
+                by_kind[group.label] += synops
     messages = [int(counts[route.signal][route.patch.where][route.mask].sum()) for route in mapped.routes]
     np.add.at(out, [route.sender for route in mapped.routes], messages)
     np.add.at(into, [route.receiver for route in mapped.routes], messages)
@@ -81,11 +83,12 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
     slots = mapped.placement.slots
     return Activity(
         clips=spikes.clips,
-        steps=spikes.clips * tiling.turns * tiling.schedule.graph.window,
+        frames=spikes.frames,
+        steps=spikes.frames * tiling.turns * tiling.schedule.period,
         spikes=fired[:HOST],
         kernel_synops=kernel[:HOST],
         sparse_synops=sparse[:HOST],
-        routing_synops=routing,
+        synops_by_kind=by_kind,
         messages_out=out[:HOST],
         messages_in=into[:HOST],
         from_host=int(out[HOST]),
@@ -98,4 +101,4 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
 def _synops(table: SynapseTable, counts: dict[str, Array]) -> int:
     """One for each spike and each non-zero weight that it meets."""
     arrivals = np.add.reduce([counts[source][table.heard.where] for source in table.sources])
-    return int((arrivals * table.fan_out()).sum())
+    return int((arrivals * table.wiring.fan_out(table.heard.positions)).sum())

@@ -11,25 +11,28 @@ import numpy as np
 
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import Kernel, Routing, Synapses
+from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.mapping.schedule import Schedule
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tables import CoreTable, SliceTable, SynapseTable
 
 
 class Audit:
-    def __init__(self, tables: dict[int, CoreTable], schedule: Schedule, profile: Profile, positions: int) -> None:
-        self.tables, self.schedule, self.profile, self.positions = tables, schedule, profile, positions
+    def __init__(self, tables: dict[int, CoreTable], schedule: Schedule, profile: Profile, copies: int) -> None:
+        self.tables, self.schedule, self.profile, self.copies = tables, schedule, profile, copies
         self.sharing = profile.capabilities.shared_kernels.value
         self.slices = [(table.number, part) for table in tables.values() for part in table.slices]
         # For each signal, every (core, neurons heard, whether axons are by position).
         self.listeners: dict[str, list[tuple[int, tuple[slice, slice], bool]]] = defaultdict(list)
         for core, part in self.slices:
-            for table in part.synapses:
+            for table, group in self._groups(part):
                 for source in table.sources:
-                    self.listeners[source].append((core, table.heard.where, self._shared(table) and self.native))
-        for name in {s for op in schedule.graph.host_ops for s in op.sources if s in schedule.by_name}:
+                    self.listeners[source].append((core, table.heard.where, self._shared(group) and self.native))
+        read = {*schedule.graph.outputs, *(s for node in schedule.graph.host_nodes for s in node.sources)}
+        for name in read & schedule.by_name.keys():
             self.listeners[name].append((HOST, (slice(None), slice(None)), self.native))
+        self.probes: dict[Synapses, tuple[Array, Array]] = {}
+        self.reaches: dict[Synapses, int] = {}
 
     @property
     def native(self) -> bool:
@@ -40,10 +43,14 @@ class Audit:
         return [*self._misplaced_neurons(), *self._wrong_synapses(), *self._wrong_routes(), *self._exceeded_limits()]
 
     def _grid(self, signal: str) -> Array:
-        return np.zeros((self.positions, self.schedule.channels(signal)), np.int16)
+        positions, channels = self.schedule.shape(signal).grid
+        return np.zeros((self.copies * positions, channels), np.int16)
 
-    def _shared(self, table: SynapseTable) -> bool:
-        return self.sharing != "none" and table.kind != "routing" and table.delay == 0
+    def _groups(self, part: SliceTable) -> Iterator[tuple[SynapseTable, Synapses]]:
+        return zip(part.synapses, self.schedule.by_name[part.population].synapses, strict=False)
+
+    def _shared(self, group: Synapses) -> bool:
+        return self.sharing != "none" and group.is_kernel and group.delay == 0
 
     def _misplaced_neurons(self) -> Iterator[str]:
         placed = {name: self._grid(name) for name in self.schedule.by_name}
@@ -59,24 +66,20 @@ class Audit:
         for core, part in self.slices:
             groups = self.schedule.by_name[part.population].synapses
             if len(groups) != len(part.synapses) or not all(
-                (group.sources, group.delay) == (table.sources, table.delay) and self._holds(table, group, part)
-                for group, table in zip(groups, part.synapses, strict=True)
+                (group.sources, group.delay, group.deaf) == (table.sources, table.delay, table.deaf)
+                and self._holds(table, group, part)
+                for table, group in self._groups(part)
             ):
                 yield f"core {core} does not hold exactly the synapses of its slice of {part.population}"
 
     def _holds(self, table: SynapseTable, group: Synapses, part: SliceTable) -> bool:
-        rows, columns = part.patch.where
-        if isinstance(group, Kernel):
-            everything = (rows, slice(0, group.weight.shape[1]))
-            return table.heard.where == everything and np.array_equal(table.weight.T, group.weight[columns])
-        if not isinstance(group, Routing):
-            return table.heard == part.patch and table.weight == group.weight
-        per_head = self.schedule.channels(part.population) // len(group.weight)
-        persons = np.eye(self.positions // self.schedule.graph.joints, dtype=np.int16)
-        wanted = np.repeat([np.kron(persons, head)[rows] for head in group.weight], per_head, axis=0)[columns]
-        held = np.zeros_like(wanted)
-        held[:, :, table.heard.where[0]] = table.weight
-        return table.heard.where[1] == columns and np.array_equal(held, wanted)
+        """Both are applied to large random numbers, on which two different matrices next to never agree."""
+        if group not in self.probes:
+            x = np.random.default_rng(0).integers(1, 2**24, self._grid(group.sources[0]).shape).astype(np.float64)
+            y = group.apply(x.reshape(self.copies, -1, x.shape[1]))
+            self.probes[group] = x, y.reshape(-1, y.shape[2])
+        x, y = self.probes[group]
+        return np.array_equal(table.wiring.apply(x[table.heard.where], part.patch.positions), y[part.patch.where])
 
     def _wrong_routes(self) -> Iterator[str]:
         sent = defaultdict(list)
@@ -107,11 +110,8 @@ class Audit:
         for part in core.slices:
             neurons = self._grid(part.population)[part.patch.where].size
             slots = neurons * max(table.delay for table in part.synapses)
-            groups = self.schedule.by_name[part.population].synapses
-            words = sum(
-                self._words(table, group.bits, part) for table, group in zip(part.synapses, groups, strict=False)
-            )
-            axons = sum(self._input_axons(table) for table in part.synapses)
+            words = sum(self._words(table, group, part) for table, group in self._groups(part))
+            axons = sum(self._input_axons(table, group) for table, group in self._groups(part))
             mapped, destinations = self._outputs(part)
             used.update(
                 neurons=neurons + (slots if self.profile.core.delay_slot.value == "neuron" else 0),
@@ -123,26 +123,22 @@ class Audit:
             )
         return used
 
-    def _words(self, table: SynapseTable, bits: int, part: SliceTable) -> int:
-        rows = table.heard.channels if self._shared(table) else table.heard.size
-        if table.kind == "one-to-one":
-            return rows
-        joints = self.schedule.graph.joints
-        if table.kind == "kernel":
-            copies, targets = rows // len(table.weight), part.patch.channels
-            dense, nonzero = copies * table.weight.size, copies * np.count_nonzero(table.weight)
-        else:
-            targets, dense, nonzero = (
-                min(part.patch.positions, joints),
-                part.patch.size * joints,
-                np.count_nonzero(table.weight),
-            )
-        indexed = int(nonzero) * (bits + math.ceil(math.log2(targets)))
-        return max(rows, math.ceil(min(dense * bits, indexed) / 64))
+    def _words(self, table: SynapseTable, group: Synapses, part: SliceTable) -> int:
+        wiring, shared = table.wiring, self._shared(group)
+        if group not in self.reaches:
+            self.reaches[group] = int(np.bincount(group.wiring(self.schedule.shape(part.population)).of).max())
+        stored = np.ones(len(wiring.blocks), int) if shared else np.bincount(wiring.block, minlength=len(wiring.blocks))
+        rows = len(wiring.blocks) * table.heard.channels if shared else table.heard.size
+        positions = 1 if shared else min(part.patch.positions, self.reaches[group])
+        targets = positions * (1 if wiring.is_diagonal else part.patch.channels)
+        nonzero = np.count_nonzero(wiring.blocks, axis=tuple(range(1, wiring.blocks.ndim))) @ stored
+        dense = int(stored.sum()) * math.prod(wiring.blocks.shape[1:]) * group.bits
+        indexed = int(nonzero) * (group.bits + math.ceil(math.log2(targets)))
+        return max(rows, math.ceil(min(dense, indexed) / 64))
 
-    def _input_axons(self, table: SynapseTable) -> int:
-        each = table.heard.positions if self._shared(table) else table.heard.size
-        if self._shared(table) and self.native:
+    def _input_axons(self, table: SynapseTable, group: Synapses) -> int:
+        each = table.heard.positions if self._shared(group) else table.heard.size
+        if self._shared(group) and self.native:
             each = getattr(self.profile.core.kernel_input_axons, "value", 1)
         return each * len(table.sources)
 

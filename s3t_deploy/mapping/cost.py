@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s3t_deploy.compiler.passes.partition import stages
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.mapping.activity import Activity
 from s3t_deploy.mapping.mapped import Mapped
@@ -20,6 +19,7 @@ class Cost:
     busiest: list[str]  # the part that sets the step, at each end
     steps_a_clip: int  # from the first frame in to the last logits out
     host_round_trips: int  # in that time
+    idle_steps: int  # after each clip, until the next reset
     latency_ms: Array
     clips_a_second: Array
     energy_mj: dict[str, Array]  # a clip: dynamic, static, host and total
@@ -28,7 +28,7 @@ class Cost:
     core_dynamic_uj: Array  # (cores, 2), a clip
 
 
-def estimate(mapped: Mapped, activity: Activity, host_macs: int) -> Cost:
+def estimate(mapped: Mapped, activity: Activity) -> Cost:
     tiling, a = mapped.tiling, activity
     profile, graph = tiling.profile, tiling.schedule.graph
     constants = {name: np.array(fact.value) for name, fact in profile.costs}
@@ -54,29 +54,34 @@ def estimate(mapped: Mapped, activity: Activity, host_macs: int) -> Cost:
     step_us = np.maximum(np.max(list(parts.values()), axis=0), 1e-9)
 
     # Where the chip waits for the host in mid-pipeline, every step holds a round trip; else a clip holds one.
-    interleaved = sum(isinstance(stage, tuple) for stage in stages(graph)) > 1
-    fed_steps = graph.window * tiling.turns
-    if profile.capabilities.periodic_reset.value:
-        steps, period_steps, resets = fed_steps + tiling.schedule.latency, fed_steps, 0
-    else:  # the pipeline drains, and the host clears it, after each person's turn
+    interleaved = sum(stage.on_chip for stage in graph.stages()) > 1
+    turn_steps = round(a.steps / a.clips / tiling.turns)
+    fed_steps, idle = turn_steps * tiling.turns, profile.reset_steps(turn_steps) - turn_steps
+    if profile.capabilities.periodic_reset.value:  # each turn is padded to an interval that the target allows
+        period_steps, resets = fed_steps + idle * tiling.turns, 0
+        steps = period_steps - idle + tiling.schedule.latency
+    else:  # the pipeline drains, and the host clears it, after each turn
         steps = period_steps = fed_steps + tiling.schedule.latency * tiling.turns
         resets = tiling.turns
+    with_idle = np.array(
+        [1, 1 + idle / turn_steps]
+    )  # biases make idle steps fire: from not at all to as much as others
 
     def trips(steps: int) -> int:
         return (steps if interleaved else 1) + resets
 
     latency_us, period_us = (n * step_us + trips(n) * constants["host_round_trip_us"] for n in (steps, period_steps))
     core_pj = {
-        "synapses": spent(kernel_synop_pj=a.kernel_synops, sparse_synop_pj=a.sparse_synops),
-        "neurons": spent(neuron_pj=updates * period_steps / fed_steps, spike_pj=a.spikes),
-        "messages": spent(message_out_pj=a.messages_out),
+        "synapses": spent(kernel_synop_pj=a.kernel_synops, sparse_synop_pj=a.sparse_synops) * with_idle,
+        "neurons": spent(neuron_pj=updates * period_steps / fed_steps) + spent(spike_pj=a.spikes) * with_idle,
+        "messages": spent(message_out_pj=a.messages_out) * with_idle,
     }
-    hops_pj = spent(hop_east_west_pj=a.link_loads[:2].sum(), hop_north_south_pj=a.link_loads[2:].sum())
+    hops_pj = spent(hop_east_west_pj=a.link_loads[:2].sum(), hop_north_south_pj=a.link_loads[2:].sum()) * with_idle
     dynamic = {name: pj.sum(axis=0) / a.clips / 1e9 for name, pj in core_pj.items()} | {"hops": hops_pj / a.clips / 1e9}
     energy = {
         "dynamic": np.add.reduce(list(dynamic.values())),
         "static": tiling.chips * constants["static_w"] * period_us / 1e3,
-        "host": host_macs * constants["host_mac_pj"] / 1e9,
+        "host": graph.host_macs() * a.frames / a.clips * constants["host_mac_pj"] / 1e9,
     }
     return Cost(
         step_us=step_us,
@@ -84,6 +89,7 @@ def estimate(mapped: Mapped, activity: Activity, host_macs: int) -> Cost:
         busiest=[max(parts, key=lambda name: parts[name][end]) for end in (0, 1)],
         steps_a_clip=steps,
         host_round_trips=trips(steps),
+        idle_steps=idle * tiling.turns,
         latency_ms=latency_us / 1e3,
         clips_a_second=1e6 / period_us[::-1],
         energy_mj=energy | {"total": np.add.reduce(list(energy.values()))},

@@ -56,9 +56,10 @@ def require_fit(tiling: Tiling, chips: int) -> None:
     need = sum(getattr(core.usage, resource) for core in tiling.cores)
     limit = available * getattr(Usage.limits(tiling.profile), resource)
     largest = max(tiling.needs, key=lambda name: getattr(tiling.needs[name], resource))
+    last = tiling.schedule.origin(tiling.cores[available].slices[-1].population)
     raise DoesNotFit(
         f"The model needs {len(tiling.cores):,} cores, and {chips:,} {tiling.profile.name} chip(s) have {available:,}: "
-        f"room runs out at {tiling.cores[available].slices[-1].population.partition('@')[0]}. The scarcest resource is "
+        f"room runs out at {last}. The scarcest resource is "
         f"{resource.replace('_', ' ')}, with {need:,} needed of {limit:,}"
         f"{'' if need > limit else ', which cannot all be used'}; {largest} takes most "
         f"({getattr(tiling.needs[largest], resource):,}). What would help: {'; '.join(_remedies(tiling, available))}."
@@ -68,7 +69,7 @@ def require_fit(tiling: Tiling, chips: int) -> None:
 def _remedies(tiling: Tiling, available: int) -> list[str]:
     board = fit_of(tiling).smallest_board
     remedies = [f"{tiling.chips} chips" + (f" (--board {board})" if board else "")]
-    if tiling.persons > 1:
+    if tiling.copies > 1:
         remedies.append(f"--persons in-turn ({len(tile(tiling.schedule, tiling.profile, True).cores):,} cores)")
     if tiling.scarcest[0] in ("synapse_words", "entries"):
         remedies.append("fewer --weight-bits")

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from s3t_deploy.errors import listing
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
-from s3t_deploy.mapping.check import Audit
+from s3t_deploy.mapping.loading import loaded_cores
 from s3t_deploy.mapping.placement import Placement, place
-from s3t_deploy.mapping.routes import Route, routes
+from s3t_deploy.mapping.routes import Route
 from s3t_deploy.mapping.schedule import schedule
-from s3t_deploy.mapping.tables import CoreTable, build_tables
+from s3t_deploy.mapping.tables import CoreTable
 from s3t_deploy.mapping.tiling import Tiling, tile
 
 
@@ -23,8 +22,5 @@ class Mapped:
 
 def map_graph(graph: Graph, profile: Profile, in_turn: bool = False, seed: int = 0) -> Mapped:
     tiling = tile(schedule(graph, profile), profile, in_turn)
-    wiring = routes(tiling)
-    tables = build_tables(tiling, wiring)
-    faults = Audit(tables, tiling.schedule, profile, tiling.positions).faults()
-    assert not faults, f"the tiler made a faulty mapping: {listing(faults, separator='; ')}"
+    wiring, tables = loaded_cores(tiling)
     return Mapped(tiling, wiring, tables, place(tiling, wiring, seed))

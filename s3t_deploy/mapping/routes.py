@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.mapping.slices import HOST, Patch, listened_to
+from s3t_deploy.ir.signals import Patch
+from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tiling import Tiling
 
 
@@ -23,7 +24,7 @@ def routes(tiling: Tiling) -> list[Route]:
     schedule = tiling.schedule
 
     def whole(signal: str) -> Patch:
-        return Patch(0, tiling.positions, 0, schedule.channels(signal))
+        return schedule.shape(signal).whole(tiling.copies)
 
     heard: dict[str, dict[int, set[Patch]]] = defaultdict(lambda: defaultdict(set))
     senders: dict[str, list[tuple[int, Patch]]] = defaultdict(
@@ -34,14 +35,13 @@ def routes(tiling: Tiling) -> list[Route]:
             senders[part.population].append((number, part.patch))
             for group in schedule.by_name[part.population].synapses:
                 for source in group.sources:
-                    heard[source][number].add(listened_to(group, part.patch, schedule.graph.joints))
-    for op in schedule.graph.host_ops:
-        for source in filter(schedule.graph.on_chip, op.sources):
-            heard[source][HOST].add(whole(source))
+                    heard[source][number].add(group.heard(part.patch))
+    for source in schedule.read_by_host:
+        heard[source][HOST].add(whole(source))
     found = []
     for signal, receivers in heard.items():
         for receiver, patches in receivers.items():
-            wanted = np.zeros((tiling.positions, schedule.channels(signal)), bool)
+            wanted = np.zeros(whole(signal)[1::2], bool)
             for patch in patches:
                 wanted[patch.where] = True
             masks = ((sender, patch, wanted[patch.where]) for sender, patch in senders[signal])

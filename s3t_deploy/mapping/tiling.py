@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from s3t_deploy.errors import DeployError
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.chip_ops import Population
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.signals import Patch
 from s3t_deploy.mapping.schedule import Schedule
-from s3t_deploy.mapping.slices import Patch, Slice, listened_to
+from s3t_deploy.mapping.slices import Slice
 from s3t_deploy.mapping.usage import Accountant, Usage
 
 MAX_CORES = 50_000
@@ -32,17 +33,13 @@ class Core:
 class Tiling:
     schedule: Schedule
     profile: Profile
-    persons: int  # on the chip at once
+    copies: int  # on the chip at once
     cores: list[Core]  # in the order of the pipeline
     needs: dict[str, Usage]  # of each population as one slice, so with each kernel counted once
 
     @property
-    def positions(self) -> int:
-        return self.persons * self.schedule.graph.joints
-
-    @property
     def turns(self) -> int:
-        return self.schedule.graph.persons // self.persons
+        return self.schedule.graph.copies // self.copies
 
     @property
     def chips(self) -> int:
@@ -56,55 +53,75 @@ class Tiling:
         return resource, math.ceil(shares[resource])
 
     def neurons(self, layers_only: bool = False) -> int:
-        layers = set(self.schedule.graph.layers)
-        return self.positions * sum(
-            p.channels for p in self.schedule.populations if p.name in layers or not layers_only
-        )
+        return self.copies * sum(p.shape.size for p in self.schedule.populations if p.is_layer or not layers_only)
 
 
 def tile(schedule: Schedule, profile: Profile, in_turn: bool = False) -> Tiling:
-    """Persons take their own neurons or, `in_turn`, the same ones after each other."""
-    persons = 1 if in_turn else schedule.graph.persons
-    positions = persons * schedule.graph.joints
-    order = _listeners_first(schedule)
-    whole = Accountant(schedule, profile, positions)
-    needs = {}
+    """Copies take their own neurons or, `in_turn`, the same ones after each other."""
+    copies, order = 1 if in_turn else schedule.graph.copies, _listeners_first(schedule)
+    whole = Accountant(schedule, profile, copies)
     for population in order:
-        needs[population.name] = whole.usage(population, patch := Patch(0, positions, 0, population.channels))
-        whole.connect(population, patch)
+        whole.connect(population, population.shape.whole(copies))
+    needs = {p.name: whole.usage(p, p.shape.whole(copies)) for p in reversed(order)}
     packings, failure = [], None
     for reserve in _RESERVES:
-        accountant = Accountant(schedule, profile, positions)
-        accountant.nonzeros = whole.nonzeros
         try:
-            packings.append(_Packer(accountant, positions, reserve).pack(order))
+            packings.append(_pack(schedule, profile, copies, order, reserve))
         except DoesNotFit as error:
             failure = failure or error
     if failure and not packings:
         raise failure
-    return Tiling(schedule, profile, persons, min(packings, key=len)[::-1], dict(reversed(needs.items())))
+    return Tiling(schedule, profile, copies, min(packings, key=len)[::-1], needs)
 
 
 def _listeners_first(schedule: Schedule) -> list[Population]:
     # At one depth, a relay can feed the gradient beside it, but never the other way round.
-    is_relay = {p.name: p.name not in schedule.graph.by_name for p in schedule.populations}
-    return sorted(schedule.populations[::-1], key=lambda p: (-schedule.depth[p.name], is_relay[p.name]))
+    return sorted(schedule.populations[::-1], key=lambda p: (-schedule.depth[p.name], p.name in schedule.relays))
+
+
+def _pack(schedule: Schedule, profile: Profile, copies: int, order: list[Population], reserve: float) -> list[Core]:
+    """The source of a back edge is placed before its listener, so room is kept for a guess of that one's slices."""
+    place = {population.name: index for index, population in enumerate(order)}
+    back = [(s, g, p) for p in order for g in p.synapses for s in g.sources if place.get(s, math.inf) <= place[p.name]]
+    slices = 1
+    while True:
+        accountant = Accountant(schedule, profile, copies)
+        for source, group, listener in back * slices:
+            accountant.listen(source, group, listener.shape.whole(copies))
+        cores = _Packer(accountant, copies, reserve).pack(order)
+        if not back or _recount(cores, schedule, Accountant(schedule, profile, copies)):
+            return cores
+        slices += -(-slices // 2)
+
+
+def _recount(cores: list[Core], schedule: Schedule, accountant: Accountant) -> bool:
+    """Set each core's usage from the listeners that it really has. Returns whether all fit."""
+    for core in cores:
+        for part in core.slices:
+            accountant.connect(schedule.by_name[part.population], part.patch)
+    for core in cores:
+        core.usage = Usage.total(accountant.usage(schedule.by_name[p.population], p.patch) for p in core.slices)
+    limits = Usage.limits(accountant.profile)
+    return all(max(core.usage.shares(limits).values()) <= 1 for core in cores)
 
 
 class _Packer:
     """First fit. A population is cut into bands of positions, and a band into whatever widths fit."""
 
-    def __init__(self, accountant: Accountant, positions: int, reserve: float) -> None:
-        self.accountant, self.positions, self.reserve = accountant, positions, reserve
+    def __init__(self, accountant: Accountant, copies: int, reserve: float) -> None:
+        self.accountant, self.copies, self.reserve = accountant, copies, reserve
+        self.begun: set[str] = set()
         self.limits = Usage.limits(accountant.profile)
         self.cores: list[Core] = []
         self.open: list[Core] = []
 
     def pack(self, order: list[Population]) -> list[Core]:
         for population in order:
-            height = self._band_height(population)
-            for first in range(0, self.positions, height):
-                self._place(population, Patch(first, min(first + height, self.positions), 0, population.channels))
+            self.begun.add(population.name)
+            whole = population.shape.whole(self.copies)
+            height = self._band_height(population, whole)
+            for first in range(0, whole.positions, height):
+                self._place(population, Patch(first, min(first + height, whole.positions), 0, whole.channels))
         return self.cores
 
     def _place(self, population: Population, rest: Patch) -> None:
@@ -140,7 +157,7 @@ class _Packer:
         patch = rest._replace(end_channel=rest.first_channel + width)
         core.slices.append(Slice(population.name, patch))
         core.usage = Usage.total([core.usage, self.accountant.usage(population, patch)])
-        self.accountant.connect(population, patch)
+        self.accountant.connect(population, patch, ignoring=self.begun)
         if core.usage.neurons > 0.98 * self.limits.neurons or core.usage.groups == self.limits.groups:
             self.open = [other for other in self.open if other is not core]
         return rest._replace(first_channel=patch.end_channel)
@@ -158,20 +175,20 @@ class _Packer:
             return 0
         return 1 + bisect_left(range(2, most + 1), True, key=overflows) if overflows(most) else most
 
-    def _band_height(self, population: Population) -> int:
+    def _band_height(self, population: Population, whole: Patch) -> int:
         """Tall bands store a kernel once; flat ones spare its sources' output axons. Take the cheapest in all."""
 
         def cost(height: int) -> float:
-            width = self._widest(population, Patch(0, height, 0, population.channels), Usage(), 0)
+            width = self._widest(population, Patch(0, height, 0, whole.channels), Usage(), 0)
             if not width:
                 return math.inf
             patch = Patch(0, height, 0, width)
             shares = self.accountant.usage(population, patch).shares(self.limits)
             shares.pop("groups")
             each = sum(shares.values()) + max(shares.values()) + self._burden(population, patch)
-            return each * math.ceil(self.positions / height) * population.channels / width
+            return each * math.ceil(whole.positions / height) * whole.channels / width
 
-        heights = sorted({math.ceil(self.positions / bands) for bands in range(1, min(self.positions, 64) + 1)} | {1})
+        heights = sorted({math.ceil(whole.positions / bands) for bands in range(1, min(whole.positions, 64) + 1)} | {1})
         return min(reversed(heights), key=lambda height: round(cost(height), 6))
 
     def _burden(self, population: Population, patch: Patch) -> float:
@@ -179,7 +196,7 @@ class _Packer:
         words = sum(
             len(group.sources) * (heard.positions if self.accountant.by_position(group) else heard.size)
             for group in population.synapses
-            for heard in [listened_to(group, patch, self.accountant.joints)]
+            for heard in [group.heard(patch)]
         )
         return 2 * words / (self.limits.entries if self.accountant.native else self.limits.output_axons)
 

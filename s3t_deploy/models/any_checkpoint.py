@@ -4,7 +4,7 @@ from pathlib import Path
 
 from s3t_deploy.files import PathLike
 from s3t_deploy.models.checkpoint import Checkpoint, s3t_checkpoint
-from s3t_deploy.models.config import config_beside
+from s3t_deploy.models.config import config_for
 from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, is_skateformer, skate_checkpoint
 from s3t_deploy.models.weights import read_weights
 
@@ -18,4 +18,4 @@ def load_any_checkpoint(
     path = Path(path)
     weights = read_weights(path, weights_key)
     build = skate_checkpoint if is_skateformer(weights) else s3t_checkpoint
-    return build(weights, path, Path(config) if config else config_beside(path))
+    return build(weights, path, config_for(path, config))

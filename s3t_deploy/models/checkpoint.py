@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
-from s3t_deploy.models.config import config_beside, read_config
+from s3t_deploy.models.config import config_for, read_config
 from s3t_deploy.models.config_keys import check_keys
 from s3t_deploy.models.layouts import authors_name, revision_of, settings_in_weights
 from s3t_deploy.models.s3t_former import S3TFormer
@@ -53,7 +53,7 @@ class Checkpoint:
 
 def load_checkpoint(path: Path, config: Path | None = None, weights_key: str | None = None) -> Checkpoint:
     """Read either revision. `config` defaults to the config.yaml beside the checkpoint, if there is one."""
-    return s3t_checkpoint(read_weights(path, weights_key), path, config or config_beside(path))
+    return s3t_checkpoint(read_weights(path, weights_key), path, config_for(path, config))
 
 
 def s3t_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> Checkpoint:

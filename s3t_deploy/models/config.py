@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from s3t_deploy.errors import DeployError
-from s3t_deploy.files import MIB, require_file
+from s3t_deploy.files import MIB, PathLike, require_file
 from s3t_deploy.models import config_keys as keys
 
 Config = dict[str, dict[str, Any]]
@@ -29,9 +29,10 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
 
 
-def config_beside(checkpoint: Path) -> Path | None:
-    path = checkpoint.with_name("config.yaml")
-    return path if path.exists() else None
+def config_for(checkpoint: Path, given: PathLike | None) -> Path | None:
+    """The one given, or else the config.yaml beside the checkpoint, if there is one."""
+    beside = checkpoint.with_name("config.yaml")
+    return Path(given) if given is not None else beside if beside.exists() else None
 
 
 def read_config(path: Path, needs_model: bool = True) -> Config:

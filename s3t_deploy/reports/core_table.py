@@ -4,17 +4,17 @@ import csv
 import io
 from typing import Any
 
-from s3t_deploy.reports.record import Record
+from s3t_deploy.reports.figures import CoreFigures, Figures
 
 
-def describe_slices(core: Record) -> str:
+def describe_slices(core: CoreFigures) -> str:
     return "; ".join(
         "{} positions {}:{} channels {}:{}".format(part["population"], *part["positions"], *part["channels"])
         for part in core["slices"]
     )
 
 
-def to_csv(record: Record) -> str:
+def to_csv(record: Figures) -> str:
     rows = [_row(core, record) for core in record["cores"]]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
@@ -23,10 +23,10 @@ def to_csv(record: Record) -> str:
     return text.getvalue()
 
 
-def _row(core: Record, record: Record) -> Record:
+def _row(core: CoreFigures, record: Figures) -> dict[str, object]:
     basis = "estimated, static" if record["static"] else "estimated; activity simulated, a clip"
-    row: Record = {}
-    for key, value in (core | {"slices": describe_slices(core), "target": record["target"], "basis": basis}).items():
+    row: dict[str, object] = {}
+    for key, value in {**core, "slices": describe_slices(core), "target": record["target"], "basis": basis}.items():
         if isinstance(value, list):
             row[f"{key}_low"], row[f"{key}_high"] = map(_cell, value)
         else:

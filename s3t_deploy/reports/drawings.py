@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import Routing
 from s3t_deploy.ir.graph import Graph
-from s3t_deploy.reports.record import Record
+from s3t_deploy.ir.synapses import Routing
+from s3t_deploy.reports.figures import Figures
 from s3t_deploy.skeletons.joints import BONES
 
 RASTER_NEURONS = 48
@@ -28,7 +28,7 @@ def block_and_name(layer: str) -> tuple[str, str]:
     return (f"block {match[1]}", match[2]) if match else ("input", layer)
 
 
-def partition_diagram(record: Record, graph: Graph) -> dict[str, Any]:
+def partition_diagram(record: Figures, graph: Graph) -> dict[str, Any]:
     """The embedding, the first block and the head, with a lane for the host and one for the chip."""
     ops = [op for op in record["ops"] if block_and_name(op["op"])[0] in ("input", "block 0")]
     shown = {op["op"]: op for op in ops if not re.search(r"_over_[1-9]", op["op"])}
@@ -40,11 +40,11 @@ def partition_diagram(record: Record, graph: Graph) -> dict[str, Any]:
     for name, op in shown.items():
         column[name] = 1 + max((column[source] for source in sources[name]), default=-1)
         stacks[column[name], op["place"]].append(name)
-    boxes = {}
+    boxes: dict[str, dict[str, Any]] = {}
     for (index, place), names in stacks.items():
         for row, name in enumerate(names):
             y = 30 if place == "host" else 150 + (row - (len(names) - 1) / 2) * _ROW
-            boxes[name] = shown[name] | {"x": 44 + index * _COLUMN, "y": y, "label": block_and_name(name)[1]}
+            boxes[name] = {**shown[name], "x": 44 + index * _COLUMN, "y": y, "label": block_and_name(name)[1]}
     edges = [_edge(boxes[source], boxes[name], number) for name in shown for number, source in enumerate(sources[name])]
     return {
         "boxes": list(boxes.values()),
@@ -54,7 +54,7 @@ def partition_diagram(record: Record, graph: Graph) -> dict[str, Any]:
     }
 
 
-def _edge(source: Record, target: Record, number: int) -> str:
+def _edge(source: dict[str, Any], target: dict[str, Any], number: int) -> str:
     x0, y0, x1, y1 = source["x"] + _BOX, source["y"], target["x"], target["y"]
     if x1 - x0 > _COLUMN and source["place"] == target["place"] == "chip":  # pass under what lies between
         low = min(190 + (x1 - x0) / 9, 250) + 4 * number
@@ -63,7 +63,7 @@ def _edge(source: Record, target: Record, number: int) -> str:
     return f"M{x0} {y0}C{(x0 + x1) / 2} {y0} {(x0 + x1) / 2} {y1} {x1} {y1}"
 
 
-def mesh_drawing(record: Record) -> dict[str, Any]:
+def mesh_drawing(record: Figures) -> dict[str, Any]:
     mesh = record["mesh"]
     side = int(np.ceil(np.sqrt(mesh["cores_a_tile"])))
     pitch = side * 22 + 18
@@ -72,7 +72,7 @@ def mesh_drawing(record: Record) -> dict[str, Any]:
     for core in record["cores"]:
         row, column = divmod(core["core"] % mesh["cores_a_tile"], side)
         place = {"left": core["x"] * pitch + 9 + column * 22, "top": core["y"] * pitch + 9 + row * 22}
-        chips[core["chip"]]["cores"].append(core | place | {"busy": core.get("synops", 0) / busiest})
+        chips[core["chip"]]["cores"].append({**core, **place, "busy": core.get("synops", 0) / busiest})
     loads: dict[tuple[int, int, bool], float] = defaultdict(float)  # both ways together, by the west or north end
     for link in record["activity"]["links"] if record["activity"] else ():
         way = link["direction"]
@@ -99,14 +99,14 @@ def rasters(first_clip: dict[str, Array]) -> dict[str, list[dict[str, Any]]]:
 
 def routing_drawings(graph: Graph) -> dict[str, Any]:
     """For each block and head, the strongest links between different joints."""
-    pose = np.array(_POSES[graph.joints])
+    pose = np.array(_POSES[joints := graph.inputs[0].signal.shape.positions])
     blocks = {
         block_and_name(population.name)[0]: [_head(weights, pose) for weights in group.weight]
         for population in graph.populations
         for group in population.synapses
         if isinstance(group, Routing)
     }
-    bones = "".join("M{} {}L{} {}".format(*pose[child], *pose[parent]) for child, parent in BONES[graph.joints])
+    bones = "".join("M{} {}L{} {}".format(*pose[child], *pose[parent]) for child, parent in BONES[joints])
     return {"bones": bones, "joints": pose.tolist(), "blocks": blocks}
 
 

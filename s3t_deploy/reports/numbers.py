@@ -10,6 +10,10 @@ def rounded(value: float) -> str:
     return f"{value:,.{min(decimals, 6)}f}"
 
 
+def pair(ends: Sequence[float]) -> tuple[float, float]:
+    return ends[0], ends[1]
+
+
 def span(ends: Sequence[float]) -> str:
     low, high = map(rounded, ends)
     return low if low == high else f"{low} to {high}"

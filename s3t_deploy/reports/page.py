@@ -8,10 +8,10 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.reports import drawings, numbers
 from s3t_deploy.reports.core_table import describe_slices
-from s3t_deploy.reports.record import Record
+from s3t_deploy.reports.figures import Figures
 
 
-def to_html(record: Record, graph: Graph, first_clip: dict[str, Array]) -> str:
+def to_html(record: Figures, graph: Graph, first_clip: dict[str, Array]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("s3t_deploy.reports"),
         autoescape=True,

@@ -1,35 +1,37 @@
-"""The resource report as plain data. Text, CSV and HTML are all rendered from it."""
+"""Working out the report's figures. Text, CSV and HTML are all rendered from them."""
 
 import math
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from s3t_deploy.compiler.passes.partition import assignments, stages
+from s3t_deploy.ir.graph import Graph
 from s3t_deploy.mapping.activity import Activity, SpikeCounts, count_activity
 from s3t_deploy.mapping.cost import Cost, estimate
 from s3t_deploy.mapping.fit import fit_of
 from s3t_deploy.mapping.mapped import Mapped
 from s3t_deploy.mapping.mesh import DIRECTIONS
 from s3t_deploy.mapping.placement import wired_traffic
-from s3t_deploy.mapping.tiling import Core, Tiling
+from s3t_deploy.mapping.tiling import Tiling
 from s3t_deploy.mapping.usage import WORD_BYTES, Usage
-from s3t_deploy.reports.paper import host_macs, paper_energy
+from s3t_deploy.reports import figures as f
+from s3t_deploy.reports.paper import paper_energy
 from s3t_deploy.runtime.bundle import Bundle
 
-Record = dict[str, Any]
 
-
-def build_record(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str) -> Record:
-    tiling, profile, graph = mapped.tiling, bundle.manifest.profile, bundle.graph
+def build_figures(
+    bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str, ops: list[f.OpFigures], as_in_the_paper: Graph
+) -> f.Figures:
+    """`as_in_the_paper` is the bundle's graph with its S3-Engines on the host."""
+    tiling, profile, graph = mapped.tiling, bundle.profile, bundle.graph
     limits = Usage.limits(profile)
     activity = count_activity(mapped, counts) if counts.clips else None
-    record: Record = {
+    figures: f.Figures = {
         "basis": "estimated from the bundle and the target's profile; nothing has run on a chip",
         "static": activity is None,
         "bundle": str(bundle.path),
-        "model": bundle.manifest.origin.model_dump() | {"window": graph.window},
+        "model": cast(f.ModelFigures, bundle.manifest.origin.model_dump() | {"window": graph.reset}),
         "target": profile.name,
         "partition": bundle.manifest.partition,
         "persons": "in-turn" if tiling.turns > 1 else "side-by-side",
@@ -41,55 +43,67 @@ def build_record(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: st
         "lower_bound_cores": tiling.scarcest[1],
         "model_lower_bound_cores": math.ceil(tiling.neurons(layers_only=True) / limits.neurons),
         "pipeline_steps": tiling.schedule.latency,
-        "limits": _resources(limits),
+        "reset_steps": tiling.schedule.reset_steps,
+        "host_macs_a_frame": graph.host_macs(),
+        "limits": cast(f.Limits, _resources(limits)),
         "totals": _resources(Usage.total(core.usage for core in tiling.cores)),
-        "mesh": asdict(mapped.placement.mesh),
+        "mesh": cast(f.MeshFigures, asdict(mapped.placement.mesh)),
         "placement": _placement(mapped, activity),
-        "ops": [asdict(assignment) for assignment in assignments(graph)],
+        "ops": ops,
         "populations": _populations(tiling),
         "cores": _cores(mapped),
         "activity": None,
         "cost": None,
         "paper": None,
+        "partitions": {},
         "constants": [
-            {"name": name, **fact.model_dump(mode="json"), "source": profile.sources.get(fact.source, fact.source)}
+            {
+                "name": name,
+                "value": _plain(fact.value),
+                "mark": fact.mark,
+                "source": profile.sources.get(fact.source, fact.source),
+                "note": fact.note,
+            }
             for name, fact in profile.facts()
         ],
     }
     if activity is not None:
-        cost = estimate(mapped, activity, host_macs(graph))
-        record["activity"] = _activity(activity, counts, origin)
-        record["cost"] = {key: _plain(value) for key, value in asdict(cost).items() if not key.startswith("core_")}
-        record["paper"] = asdict(paper_energy(graph, counts.rate))
-        for number, core in enumerate(record["cores"]):
-            core |= _core_activity(number, activity, cost)
-    record["cores"].sort(key=lambda core: (core["chip"], core["core"]))
-    return record
+        cost, frames = estimate(mapped, activity), round(activity.frames / activity.clips)
+        figures["activity"] = _activity(activity, counts, origin)
+        figures["cost"] = _plain({key: value for key, value in asdict(cost).items() if not key.startswith("core_")})
+        figures["paper"] = _plain(asdict(paper_energy(as_in_the_paper, frames, counts.rate)))
+        for number, core in enumerate(figures["cores"]):
+            _add_activity(core, number, activity, cost)
+    figures["cores"].sort(key=lambda core: (core["chip"], core["core"]))
+    return figures
 
 
-def partition_summary(mapped: Mapped, counts: SpikeCounts) -> Record:
+def partition_figures(mapped: Mapped, counts: SpikeCounts) -> f.PartitionFigures:
     tiling = mapped.tiling
-    summary: Record = {"cores": len(tiling.cores), "chips": tiling.chips, "limited_by": tiling.scarcest[0]}
-    summary["crossings"] = sum(isinstance(stage, tuple) for stage in stages(counts.graph))  # of a frame, each way
-    if not counts.clips:
-        return summary | {"latency_ms": None, "energy_mj": None}
-    cost = estimate(mapped, count_activity(mapped, counts), host_macs(counts.graph))
-    return summary | {"latency_ms": cost.latency_ms.tolist(), "energy_mj": cost.energy_mj["total"].tolist()}
+    cost = estimate(mapped, count_activity(mapped, counts)) if counts.clips else None
+    return {
+        "cores": len(tiling.cores),
+        "chips": tiling.chips,
+        "limited_by": tiling.scarcest[0],
+        "crossings": sum(stage.on_chip for stage in counts.graph.stages()),
+        "latency_ms": cost.latency_ms.tolist() if cost else None,
+        "energy_mj": cost.energy_mj["total"].tolist() if cost else None,
+    }
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    return np.asarray(value).tolist() if isinstance(value, np.ndarray | tuple) else value
 
 
-def _resources(usage: Usage) -> Record:
+def _resources(usage: Usage) -> f.Resources:
     """With None for a resource that the target does not limit."""
     amounts = usage._asdict() | {"synapse_bytes": usage.synapse_words * WORD_BYTES}
-    return {name: None if amount == math.inf else int(amount) for name, amount in amounts.items()}
+    return cast(f.Resources, {name: None if amount == math.inf else int(amount) for name, amount in amounts.items()})
 
 
-def _placement(mapped: Mapped, activity: Activity | None) -> Record:
+def _placement(mapped: Mapped, activity: Activity | None) -> f.PlacementFigures:
     placement = mapped.placement
     traffic, steps = (activity.traffic, activity.steps) if activity else (wired_traffic(mapped.routes), 1)
     return {
@@ -100,67 +114,63 @@ def _placement(mapped: Mapped, activity: Activity | None) -> Record:
     }
 
 
-def _populations(tiling: Tiling) -> list[Record]:
-    graph = tiling.schedule.graph
-    layers = set(graph.layers)
+def _populations(tiling: Tiling) -> list[f.PopulationFigures]:
+    schedule = tiling.schedule
     return [
         {
             "name": population.name,
-            "role": "layer" if population.name in layers else "gate" if population.name in graph.by_name else "relay",
-            "depth": tiling.schedule.depth[population.name],
-            "neurons": tiling.positions * population.channels,
+            "role": "layer" if population.is_layer else "relay" if population.name in schedule.relays else "gate",
+            "depth": schedule.depth[population.name],
+            "neurons": tiling.copies * population.shape.size,
             "synapse_bytes": int(tiling.needs[population.name].synapse_words) * WORD_BYTES,
         }
-        for population in tiling.schedule.populations
+        for population in schedule.populations
     ]
 
 
-def _cores(mapped: Mapped) -> list[Record]:
+def _cores(mapped: Mapped) -> list[f.CoreFigures]:
     mesh, slots = mapped.placement.mesh, mapped.placement.slots
-    limits = Usage.limits(mapped.tiling.profile)
+    limits, cores = Usage.limits(mapped.tiling.profile), list[f.CoreFigures]()
     places = np.stack([*mesh.locate(slots), slots % mesh.cores], axis=1).tolist()
-    return [
-        {"chip": chip, "core": index, "x": x % mesh.columns, "y": y} | _core(core, limits)
-        for core, (chip, x, y, index) in zip(mapped.tiling.cores, places, strict=True)
-    ]
+    for core, (chip, x, y, index) in zip(mapped.tiling.cores, places, strict=True):
+        shares, neurons = core.usage.shares(limits), sum(part.patch.size for part in core.slices)
+        fullest = max(shares, key=shares.__getitem__)
+        cores.append(
+            {
+                "chip": chip,
+                "core": index,
+                "x": x % mesh.columns,
+                "y": y,
+                **_resources(core.usage._replace(neurons=neurons)),
+                "delay_neurons": int(core.usage.neurons) - neurons,
+                "use": shares[fullest],
+                "fullest": fullest,
+                "slices": [
+                    {"population": part.population, "positions": [*part.patch[:2]], "channels": [*part.patch[2:]]}
+                    for part in core.slices
+                ],
+            }
+        )
+    return cores
 
 
-def _core(core: Core, limits: Usage) -> Record:
-    shares = core.usage.shares(limits)
-    fullest = max(shares, key=shares.__getitem__)
-    neurons = sum(part.patch.size for part in core.slices)
-    return _resources(core.usage) | {
-        "neurons": neurons,
-        "delay_neurons": int(core.usage.neurons) - neurons,
-        "use": shares[fullest],
-        "fullest": fullest,
-        "slices": [
-            {"population": part.population, "positions": list(part.patch[:2]), "channels": list(part.patch[2:])}
-            for part in core.slices
-        ],
-    }
+def _add_activity(core: f.CoreFigures, number: int, activity: Activity, cost: Cost) -> None:
+    core["spikes"] = int(activity.spikes[number]) / activity.clips
+    core["synops"] = int(activity.kernel_synops[number] + activity.sparse_synops[number]) / activity.clips
+    core["messages_in"] = int(activity.messages_in[number]) / activity.clips
+    core["messages_out"] = int(activity.messages_out[number]) / activity.clips
+    core["step_us"], core["dynamic_uj"] = cost.core_step_us[number].tolist(), cost.core_dynamic_uj[number].tolist()
 
 
-def _core_activity(number: int, activity: Activity, cost: Cost) -> Record:
-    return {
-        "spikes": int(activity.spikes[number]) / activity.clips,
-        "synops": int(activity.kernel_synops[number] + activity.sparse_synops[number]) / activity.clips,
-        "messages_in": int(activity.messages_in[number]) / activity.clips,
-        "messages_out": int(activity.messages_out[number]) / activity.clips,
-        "step_us": cost.core_step_us[number].tolist(),
-        "dynamic_uj": cost.core_dynamic_uj[number].tolist(),
-    }
-
-
-def _activity(activity: Activity, counts: SpikeCounts, origin: str) -> Record:
-    """Counts are means for a clip."""
+def _activity(activity: Activity, counts: SpikeCounts, origin: str) -> f.ActivityFigures:
     clips, loads = activity.clips, activity.link_loads
     return {
         "origin": origin,
         "clips": clips,
+        "frames": activity.frames / clips,
         "spikes": int(activity.spikes.sum()) / clips,
         "synops": int(activity.kernel_synops.sum() + activity.sparse_synops.sum()) / clips,
-        "routing_synops": activity.routing_synops / clips,
+        "routing_synops": activity.synops_by_kind["routing"] / clips,
         "messages": int(activity.messages_out.sum()) / clips,
         "messages_from_host": activity.from_host / clips,
         "messages_to_host": activity.to_host / clips,

@@ -1,4 +1,4 @@
-"""Logits as shares, and arrays as files."""
+"""Arrays as files."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,13 +7,6 @@ from typing import Any
 import numpy as np
 
 from s3t_deploy.files import staged
-from s3t_deploy.ir.arithmetic import Array
-
-
-def confidence(logits: Array, frames: int) -> Array:
-    """Softmax of the mean logit a frame. Logits are sums, so their own softmax is nearly always 100%."""
-    weights = np.exp((logits - logits.max()) / frames)
-    return weights / weights.sum()
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any], overwrite: bool) -> None:

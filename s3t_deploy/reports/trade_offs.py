@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from s3t_deploy.reports.record import Record
+from s3t_deploy.formats.sweep import PointV2
+from s3t_deploy.reports.figures import Figures
+from s3t_deploy.reports.numbers import pair
 
 COSTS = {"cores": "cores", "energy": "energy a clip (mJ)", "latency": "latency a clip (ms)"}
 _COLOURS = {"paper": "tab:blue", "on-chip": "tab:orange"}
@@ -35,10 +37,22 @@ class Point:
         return {"cores": self.cores, "energy": sum(self.energy_mj) / 2, "latency": sum(self.latency_ms) / 2}[name]
 
 
-def point_of(bits: int, pruning: float, partition: str, top1: float, clips: int, figures: Record) -> Point:
-    room = len(figures["cores"]), figures["limited_by"], figures["totals"]["synapse_bytes"]
-    energy, latency = tuple(figures["cost"]["energy_mj"]["total"]), tuple(figures["cost"]["latency_ms"])
-    return Point(bits, pruning, partition, top1, clips, *room, figures["activity"]["synops"], energy, latency)
+def point_of(bits: int, pruning: float, partition: str, top1: float, clips: int, figures: Figures) -> PointV2:
+    cost, activity = figures["cost"], figures["activity"]
+    assert cost and activity
+    return PointV2(
+        weight_bits=bits,
+        prune_routing=pruning,
+        partition=partition,
+        top1=top1,
+        clips=clips,
+        cores=len(figures["cores"]),
+        limited_by=figures["limited_by"],
+        synapse_bytes=figures["totals"]["synapse_bytes"],
+        synops=activity["synops"],
+        energy_mj=pair(cost["energy_mj"]["total"]),
+        latency_ms=pair(cost["latency_ms"]),
+    )
 
 
 def mark_best(points: Sequence[Point]) -> list[Point]:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from s3t_deploy.errors import DeployError, warn
+from s3t_deploy.errors import DeployError
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.reports.scores import confidence
-from s3t_deploy.runtime.bundle import load_runnable
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.backends import open_engine, resolve
+from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
-from s3t_deploy.runtime.engines.backends import open_engine, resolve
-from s3t_deploy.runtime.engines.streams import open_stream
+from s3t_deploy.runtime.notes import NoteBook
+from s3t_deploy.runtime.tasks.clips import ClipTask, confidence
 from s3t_deploy.skeletons.causal import CausalRecipe
-from s3t_deploy.skeletons.cleaning import prepare, range_notes
-from s3t_deploy.skeletons.clips import MAX_FRAMES, Notes
+from s3t_deploy.skeletons.cleaning import range_notes
+from s3t_deploy.skeletons.clips import MAX_FRAMES, Clip
 from s3t_deploy.skeletons.tables import as_frame
-from s3t_deploy.workflows.inputs import NoteBook
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,18 +63,19 @@ class Session:
             raise DeployError(f"--stride, --window and --hop count frames, from 1 to {MAX_FRAMES:,}.")
         if (hop is not None and window is None) or (stride != 1 and window is not None):
             raise DeployError("--hop goes with --window, and --stride goes without it. Leave one out.")
-        loaded = load_runnable(bundle)
-        self._manifest, self._notes = loaded.manifest, NoteBook("frames" if window is None else "windows")
-        self.class_names = loaded.manifest.class_names
-        self.joints, self.persons = loaded.graph.joints, loaded.graph.persons
-        self._causal = CausalRecipe(loaded.manifest.recipe) if window is None else None
+        loaded = load_bundle(bundle)
+        assert isinstance(loaded.task, ClipTask)
+        self._task, self._notes = loaded.task, NoteBook("frames" if window is None else "windows")
+        self.class_names = loaded.task.class_names
+        self.joints, self.persons = loaded.task.recipe.joints, loaded.task.recipe.persons
+        self._causal = CausalRecipe(loaded.task.recipe) if window is None else None
         self._stride, self._hop = stride, hop or max((window or 1) // 4, 1)
         self._recent: deque[Array] = deque(maxlen=window)
         self._pending: deque[tuple[int, int, int, bool]] = deque()  # (first frame, frame, steps, anybody seen)
         self._frames, self._seen = 0, False
         self.backend = resolve(backend, loaded)
         self._engine = open_engine(loaded, self.backend, stall_timeout)
-        self._stream = open_stream(self._engine) if window is None else None
+        self._stream = self._engine.stream() if window is None else None
 
     def push(self, frame: ArrayLike) -> list[Prediction]:
         """Take a frame (joints, 3) or (persons, joints, 3); return the predictions that have become ready.
@@ -115,16 +116,18 @@ class Session:
         self._seen = (self._seen and steps > 1) or "empty" not in notes
         self._pending.append((self._frames - 1 - (steps - 1) * self._stride, self._frames - 1, steps, self._seen))
         if inputs and steps <= 2:
-            notes |= range_notes(inputs[0], causal.recipe, self._manifest.input_rms)
-        self._note(f"Frame {self._frames - 1}", notes)
+            notes |= range_notes(inputs[0], causal.recipe, self._task.input_rms)
+        self._notes.tell(f"Frame {self._frames - 1}", notes)
         return self._feed(inputs)
 
     def _feed(self, inputs: list[Array]) -> list[Prediction]:
         assert self._stream is not None
-        return self._answers([logits for frame in inputs for logits in self._stream.push(frame)])
+        return self._answers(
+            [each for frame in inputs for each in self._stream.push(self._task.inputs(frame[None, None]))]
+        )
 
-    def _answers(self, ready: list[Array]) -> list[Prediction]:
-        answered = ((self._pending.popleft(), logits) for logits in ready)
+    def _answers(self, ready: list[Signals]) -> list[Prediction]:
+        answered = ((self._pending.popleft(), self._task.answer(outputs)[0, 0]) for outputs in ready)
         return [
             self._prediction(first, frame, steps, logits if seen else None)
             for (first, frame, steps, seen), logits in answered
@@ -134,18 +137,13 @@ class Session:
         return Prediction(first, frame, steps, logits, None if logits is None else self.class_names[logits.argmax()])
 
     def _whole_clip(self) -> Prediction:
-        first, last, recipe = self._frames - len(self._recent), self._frames - 1, self._manifest.recipe
+        first, last, recipe = self._frames - len(self._recent), self._frames - 1, self._task.recipe
         name = f"The window of frames {first} to {last}"
         try:
-            frames, notes = prepare(np.stack(self._recent), name, recipe, self._manifest.input_rms)
+            frames, notes = self._task.prepare(Clip(name, np.stack(self._recent)))
         except DeployError:
-            self._note(name, {"unusable": "has nothing usable, so it gets no class."})
+            self._notes.tell(name, {"unusable": "has nothing usable, so it gets no class."})
             return self._prediction(first, last, recipe.window, None)
-        self._note(name, notes)
-        prefix_logits = self._engine.run(frames[None]).prefix_logits
+        self._notes.tell(name, notes)
+        prefix_logits = self._task.run(self._engine, frames[None]).prefix_logits
         return self._prediction(first, last, len(prefix_logits), prefix_logits[-1, 0])
-
-    def _note(self, name: str, notes: Notes) -> None:
-        for kind in notes.keys() - self._notes.counts.keys():  # at once, since a stream may never end
-            warn(f"{name} {notes[kind]}")
-        self._notes.add(name, notes)

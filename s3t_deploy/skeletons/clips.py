@@ -16,6 +16,14 @@ Notes = dict[str, str]  # what was mended or looks wrong: kind -> a sentence tha
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What the user says of their data."""
+
+    layout: str | None = None  # of arrays, where the shape does not tell
+    split: str | None = None
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     joints: int
     persons: int

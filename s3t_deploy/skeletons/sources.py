@@ -44,8 +44,11 @@ def open_source(path: Path, options: ReadOptions) -> Source:
 
 
 def read_clip(path: Path, options: ReadOptions, which: str | int | None = None) -> Clip:
+    return one_of(open_source(path, options), path, which)
+
+
+def one_of(source: Source, path: Path, which: str | int | None = None) -> Clip:
     """The one clip of a file, or the clip with the given name or row number."""
-    source = open_source(path, options)
     if which is None and source.count > 1:
         raise DeployError(
             f"{path} holds {source.count:,} clips ({source.description}). Choose one with --clip NUMBER or NAME, "

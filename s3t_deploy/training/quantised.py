@@ -4,27 +4,34 @@ Before each forward pass the model is lowered and quantised as `export` would do
 difference between its integer and its float current added, and gradients pass straight through the rounding.
 """
 
-import warnings
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from s3t_deploy.compiler.passes.precision import bits_by_layer
-from s3t_deploy.compiler.passes.quantise import quantise
-from s3t_deploy.errors import DeployWarning
+from s3t_deploy.compiler.pipeline import Choices, compile_graph
 from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import VOLTAGE_UNIT
-from s3t_deploy.ir.chip_ops import FixedLif, Kernel, Lif, Population
+from s3t_deploy.ir.graph import by_kind
+from s3t_deploy.ir.neurons import FixedLif, Lif
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.synapses import Kernel, Routing
 from s3t_deploy.models import s3t_former
+
+_APPLIED: dict[type, Callable[[Any, Any], Any]] = {
+    Kernel: lambda weight, x: x @ weight.T,
+    Routing: lambda weight, x: torch.einsum("hij,tnjhd->tnihd", weight, x.unflatten(3, (len(weight), -1))).flatten(3),
+}
 
 
 class QuantiserInLoop:
     def __init__(self, model: s3t_former.S3TFormer, window: int, profile: Profile, bits: int) -> None:
         self.model, self.window, self.profile, self.bits = model, window, profile, bits
         self.spikes: dict[str, Tensor] = {}
-        rounded = bits_by_layer(lower(model, window), profile, bits)
+        rounded = compile_graph(lower(model, window), profile, Choices(bits)).bits
         model.data_bn.register_forward_pre_hook(self._quantise)  # the first module to run
         for name, module in model.named_modules():
             if isinstance(module, s3t_former.Lif):
@@ -37,9 +44,7 @@ class QuantiserInLoop:
             if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
                 module.eval()
         self.graph = lower(self.model, self.window)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeployWarning)
-            self.quantised = quantise(self.graph, self.profile, self.bits)
+        self.quantised = compile_graph(self.graph, self.profile, Choices(self.bits))
 
     def _keep(self, name: str, _module: nn.Module, _inputs: object, spikes: Tensor) -> None:
         self.spikes[name] = spikes
@@ -64,8 +69,5 @@ class QuantiserInLoop:
         for group, rounded in zip(exact.synapses, whole.synapses, strict=True):
             first, *others = map(self._signal, group.sources)
             x, error = sum(others, first), current.new_tensor(rounded.weight / scale - group.weight)
-            if isinstance(group, Kernel):
-                current = current + x @ error.T
-            else:
-                current = current + torch.einsum("hij,tnjhd->tnihd", error, x.unflatten(3, (len(error), -1))).flatten(3)
+            current = current + by_kind(_APPLIED, group, "Fine-tuning")(error, x)
         return current

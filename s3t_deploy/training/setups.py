@@ -16,6 +16,8 @@ from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
 from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
 from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, skate_recipe
+from s3t_deploy.runtime.tasks.clips import ClipTask
+from s3t_deploy.skeletons.classes import class_names
 from s3t_deploy.skeletons.recipe import Recipe, preprocess
 from s3t_deploy.training.initial import initialise
 from s3t_deploy.training.learners import Learner, SkateLearner, SpikingLearner
@@ -33,7 +35,10 @@ class Setup:
     classes: int
     plan: Plan
     model_config: dict[str, Any]
-    input_rms: float = 0  # unknown before training, so the range of the clips is not checked
+
+    @property
+    def task(self) -> ClipTask:
+        return ClipTask(self.recipe, list(class_names(self.recipe.joints, self.classes)))
 
     @property
     def config(self) -> dict[str, Any]:

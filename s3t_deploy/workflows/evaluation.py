@@ -12,10 +12,12 @@ import numpy as np
 
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.formats.bundle_v1 import HostManifest, Manifest
+from s3t_deploy.frontends.base import ModelSource
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.runtime.bundle import AnyBundle
+from s3t_deploy.runtime.bundle import Bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
+from s3t_deploy.runtime.tasks.base import Task
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.cluster import CLIPS_A_TASK, Cluster
 from s3t_deploy.workflows.inputs import DataSet, Progress, Sample
 from s3t_deploy.workflows.scoring import Scorer, available_threads
@@ -88,11 +90,11 @@ def evaluate(
     `scheduler` is the address of a Dask cluster to run on. `progress` is called with (clips done, clips in all).
     """
     paths = [models] if isinstance(models, str | os.PathLike) else models
-    scorers = [Scorer(path, config, backend, float32, weights_key) for path in paths]
+    scorers = [Scorer(ModelSource(Path(path), config, weights_key), backend, float32) for path in paths]
     shares = _shares(scorers, weights)
-    class_names = scorers[0].class_names
-    clips = DataSet(data, scorers, layout, split, len(class_names))
-    if backend != "native" and not any(isinstance(scorer.model, AnyBundle) for scorer in scorers):
+    class_names = scorers[0].task.class_names
+    clips = DataSet(data, [scorer.task for scorer in scorers], Reading(layout, split))
+    if backend != "native" and not any(isinstance(scorer.model, Bundle) for scorer in scorers):
         warn(f"A checkpoint runs in PyTorch, so --backend {backend} has no effect. Export it to use that backend.")
     names, labels, scores, seconds = [], [], [], 0.0
     if scheduler is None:
@@ -118,8 +120,11 @@ def _inputs(batch: list[Sample]) -> list[Array]:
 def _here(scorers: list[Scorer], batches: Iterable[list[Sample]], threads: int, stall: float) -> Rounds:
     with ExitStack() as stack:
         engines = [scorer.start(stack, threads, stall) for scorer in scorers]
-        for batch in batches:
-            inputs, started = _inputs(batch), time.perf_counter()
+        for index, batch in enumerate(batches):
+            inputs = _inputs(batch)
+            for engine, each in zip(engines, inputs, strict=True) if index == 0 else ():
+                engine.warm_up(each)
+            started = time.perf_counter()
             logits = [engine.logits(each) for engine, each in zip(engines, inputs, strict=True)]
             yield batch, logits, time.perf_counter() - started
 
@@ -134,17 +139,19 @@ def _on_cluster(scorers: list[Scorer], batches: Iterable[list[Sample]], address:
             before = now
 
 
-def require_one_data_set(models: Sequence[tuple[Path, Scorer | Manifest | HostManifest]]) -> None:
-    kinds = [f"{len(model.class_names)} classes of {model.recipe.joints} joints" for _, model in models]
-    for (path, _), kind in zip(models, kinds, strict=True):
-        if kind != kinds[0]:
-            raise DeployError(f"{models[0][0]} has {kinds[0]} and {path} has {kind}. Give models of one data set.")
+def require_one_data_set(models: Sequence[tuple[Path, Task]]) -> None:
+    (first_path, first), *others = models
+    for path, task in others:
+        if task.takes != first.takes:
+            raise DeployError(
+                f"{first_path} has {first.takes} and {path} has {task.takes}. Give models of one data set."
+            )
 
 
 def _shares(scorers: list[Scorer], weights: Sequence[float] | None) -> Sequence[float]:
     if not scorers:
         raise DeployError("There is no model to evaluate. Give a bundle or a checkpoint.")
-    require_one_data_set([(scorer.path, scorer) for scorer in scorers])
+    require_one_data_set([(scorer.path, scorer.task) for scorer in scorers])
     if weights is None:
         return [1.0] * len(scorers)
     if len(weights) != len(scorers) or not all(0 <= weight < math.inf for weight in weights) or not any(weights):

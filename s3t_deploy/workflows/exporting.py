@@ -1,33 +1,35 @@
 """From a checkpoint to a bundle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from s3t_deploy.compiler.emit.extras import WRITERS, write_extras
+from s3t_deploy.compiler.emit.extras import FORMATS, write_extras
 from s3t_deploy.compiler.emit.replacing import require_replaceable, staged_bundle
-from s3t_deploy.compiler.emit.writer import write_bundle, write_host_bundle
-from s3t_deploy.compiler.passes import partition as partitioning
-from s3t_deploy.compiler.passes import prune
-from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
-from s3t_deploy.compiler.passes.quantise import quantise
+from s3t_deploy.compiler.emit.writer import write_bundle
+from s3t_deploy.compiler.passes.partition import Assignment, assignments
+from s3t_deploy.compiler.passes.precision import WeightBits
+from s3t_deploy.compiler.pipeline import Choices, compile_graph
 from s3t_deploy.errors import DeployError, listing, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.formats.bundle_v1 import CPU_TARGET, Origin
-from s3t_deploy.frontends.s3t_lowering import lower
-from s3t_deploy.frontends.skateformer import NOT_SPIKES, count_macs, skateformer_to_onnx
+from s3t_deploy.frontends.base import Model, ModelSource
+from s3t_deploy.frontends.table import load_model
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.mapping.fit import Fit, allowed_chips, fit_of, in_turn, require_fit
 from s3t_deploy.mapping.schedule import schedule
 from s3t_deploy.mapping.tiling import DoesNotFit, tile
-from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
-from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint
-from s3t_deploy.runtime.bundle import load_bundle, load_runnable
-from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
-from s3t_deploy.workflows.calibration import CALIBRATION_CLIPS, calibrate_on
+from s3t_deploy.runtime.bundle import load_bundle
+from s3t_deploy.runtime.defaults import CPU_TARGET, DEFAULT_BUNDLE
+from s3t_deploy.runtime.tasks.base import Task
+from s3t_deploy.runtime.tasks.clips import ClipTask
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.inputs import DataSet, Progress
+
+CALIBRATION_CLIPS = 128  # spread evenly over the data
+_FEW_CLIPS = 16
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Export:
     config: Path | None
     parameters: int
     settings: dict[str, str | bool | int | float]
-    ops: list[partitioning.Assignment]  # where each op runs, and why
+    ops: list[Assignment]  # where each op runs, and why
     fit: Fit | None = None  # None if no number of cores would do, or nothing runs on a chip
     weight_bits: int | None = None  # the most that any layer has
     layer_bits: dict[str, int] = field(default_factory=dict)
@@ -79,64 +81,62 @@ def export(
     folder stay.
     """
     formats = list(dict.fromkeys([formats] if isinstance(formats, str) else formats))
-    if unknown := [name for name in formats if name not in WRITERS]:
-        raise DeployError(f"Unknown format {listing(unknown)}. Choose among {listing(WRITERS)}.")
+    if unknown := [name for name in formats if name not in FORMATS]:
+        raise DeployError(f"Unknown format {listing(unknown)}. Choose among {listing(FORMATS)}.")
     profile = None if str(target).lower() == CPU_TARGET else load_profile(target)
     chips = allowed_chips(profile, board, max_chips) if profile else None
     require_replaceable(Path(out), force)
-    loaded = load_any_checkpoint(checkpoint, config, weights_key)
-    origin = Origin(
-        checkpoint=Path(checkpoint).name,
-        weights_sha256=loaded.fingerprint(),
-        parameters=loaded.parameters,
-        settings=loaded.settings,
-    )
-    facts = _facts(loaded, origin, absent_person)
-    if isinstance(loaded, SkateCheckpoint):
+    model = load_model(ModelSource(Path(checkpoint), config, weights_key))
+    task, origin = with_absent_person(model.task, absent_person), model.origin
+    facts: dict[str, Any] = {"origin": origin, **task.stored()}
+    if model.not_spikes:
         for_chips = weight_bits or calibrate or prune_routing or board or max_chips or partition != "paper"
-        _require_host_only(checkpoint, profile, bool(for_chips or set(formats) - {"onnx"}))
+        _require_host_only(checkpoint, model, profile, bool(for_chips or set(formats) - {"onnx"}))
         with staged_bundle(Path(out), force) as folder:
-            write_host_bundle(folder, skateformer_to_onnx(loaded), macs=count_macs(loaded), **facts)
-            load_runnable(folder)
-        ops = [partitioning.Assignment(op, "host", reason) for op, reason in NOT_SPIKES.items()]
-        return Export(Path(out), CPU_TARGET, loaded.config, origin.parameters, origin.settings, ops)
+            write_bundle(folder, model.lower(), profile=None, macs=model.macs(), **facts)
+            load_bundle(folder)
+        ops = [Assignment(op, "host", reason) for op, reason in model.not_spikes.items()]
+        return Export(Path(out), CPU_TARGET, model.config, origin.parameters, origin.settings, ops)
     if profile is None:
         raise DeployError(
-            "--target cpu is for SkateFormer. Export an S3T-Former for a chip such as loihi2: that bundle runs on "
+            "--target cpu is for SkateFormer. Export a spiking model for a chip such as loihi2: that bundle runs on "
             "a CPU with --backend native, and --format onnx adds the float model as one ONNX file."
         )
 
-    lowered = lower(loaded.model, loaded.recipe.window)
-    graph = partitioning.partition(lowered, profile, partition)
-    bits = bits_by_layer(graph, profile, weight_bits)
-    calibration = None
+    data = samples = None
     if calibrate is not None:
-        clips = DataSet(calibrate, [loaded], layout, split or "train", most=CALIBRATION_CLIPS)
-        calibration = calibrate_on(graph, profile, clips, progress)
-    moments, clip_count = (calibration.moments, calibration.clips) if calibration else (None, 0)
-    quantised = quantise(prune.prune_routing(graph, prune_routing, moments), profile, weight_bits, moments)
-    fit = _fit(quantised.graph, profile, in_turn(persons), chips)
+        data = DataSet(calibrate, [task], Reading(layout, split or "train"), CALIBRATION_CLIPS, labelled=False)
+        samples = map(task.inputs, data.inputs(4, progress))
+    compiled = compile_graph(model.lower(), profile, Choices(weight_bits, partition, prune_routing), samples)
+    clips = data.source.count - len(data.skipped) if data else 0
+    if 0 < clips < _FEW_CLIPS:
+        warn(f"Calibrating on {clips} clip(s) can do more harm than good. Give at least {_FEW_CLIPS}, of all classes.")
+    for note in compiled.notes:
+        warn(note)
+    fit = _fit(compiled.graph, profile, in_turn(persons), chips)
+    facts |= {"profile": profile.model_dump(), "persons_run": persons, "scales": compiled.scales}
+    facts |= {"partition": partition, "calibration_clips": clips, "pruned_routing": prune_routing}
     with staged_bundle(Path(out), force) as folder:
-        extras = write_extras(folder, formats, lowered, quantised.graph)
-        choices = {"partition": partition, "calibration_clips": clip_count, "pruned_routing": prune_routing}
-        facts |= {"profile": profile, "persons_run": persons, "scales": quantised.scales, "also_written": extras}
-        write_bundle(folder, quantised.graph, **facts, **choices)
+        extras, notes = write_extras(folder, formats, compiled)
+        write_bundle(folder, compiled.graph, also_written=extras, **facts)
         load_bundle(folder)
-    model = loaded.config, origin.parameters, origin.settings, partitioning.assignments(graph)
-    return Export(Path(out), profile.name, *model, fit, max(bits.values()), bits, clip_count, extras)
+    for note in notes:
+        warn(note)
+    described = model.config, origin.parameters, origin.settings, assignments(compiled.graph)
+    return Export(Path(out), profile.name, *described, fit, max(compiled.bits.values()), compiled.bits, clips, extras)
 
 
-def _facts(loaded: AnyCheckpoint, origin: Origin, absent_person: str | None) -> dict[str, object]:
-    """What every manifest holds."""
+def with_absent_person(task: Task, absent_person: str | None) -> Task:
     if absent_person not in (None, "zeros", "copy"):
         raise DeployError(f"An absent person cannot be '{absent_person}'. Choose zeros or copy.")
-    recipe = loaded.recipe.model_dump() | ({"absent_person": absent_person} if absent_person else {})
-    return {"origin": origin, "recipe": recipe, "input_rms": loaded.input_rms, "class_names": loaded.class_names}
+    if absent_person is None or not isinstance(task, ClipTask):
+        return task
+    return replace(task, recipe=task.recipe.model_copy(update={"absent_person": absent_person}))
 
 
-def _require_host_only(checkpoint: PathLike, profile: Profile | None, has_chip_options: bool) -> None:
+def _require_host_only(checkpoint: PathLike, model: Model, profile: Profile | None, has_chip_options: bool) -> None:
     if profile is not None:
-        ops = "; ".join(f"{op} ({reason})" for op, reason in NOT_SPIKES.items())
+        ops = "; ".join(f"{op} ({reason})" for op, reason in (model.not_spikes or {}).items())
         raise DeployError(
             f"{checkpoint} is a SkateFormer, which cannot run on {profile.name}. These ops cannot be spikes: {ops}. "
             "Use --target cpu for a host-only bundle."

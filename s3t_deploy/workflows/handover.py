@@ -13,7 +13,7 @@ from s3t_deploy.runtime.engines.lava.layout import lay_out
 
 @dataclass(frozen=True, eq=False)
 class Inlet:
-    """Send `signal` to each of `ports`, a frame a step, from `first_step` on. Steps count from 0."""
+    """Send `signal` to each of `ports`, a frame every period, from `first_step` on. Steps count from 0."""
 
     signal: str  # a host stage's output, or "start": 1 at every joint in a clip's first frame
     ports: list[Any]
@@ -39,9 +39,11 @@ class LavaNetwork:
     outlets: dict[str, Outlet]  # for every population
     persons: int
     joints: int
-    window: int  # steps between resets
+    window: int | None  # frames of a clip; None if it never resets
     needs_microcode: list[str]  # the names of the processes that are not stock Lava
     run_config: Any  # Lava's fixed-point simulation; a hardware back end takes its own
+    reset_steps: int | None  # from the first frame of a clip to that of the next, with the idle steps between
+    period: int  # steps a frame
 
 
 def lava_network(bundle: PathLike = DEFAULT_BUNDLE) -> LavaNetwork:
@@ -50,17 +52,18 @@ def lava_network(bundle: PathLike = DEFAULT_BUNDLE) -> LavaNetwork:
     from s3t_deploy.runtime.engines.lava.build import to_lava
 
     loaded = load_bundle(bundle)
-    plan = schedule(loaded.graph, loaded.manifest.profile)
-    layout = lay_out(plan)
-    network = to_lava(layout, stock=True)
+    graph, plan = loaded.graph, schedule(loaded.graph, loaded.profile)
+    network = to_lava(lay_out(plan, loaded.profile, stock=True))
     inlets = [
-        Inlet(tap.source, network.inputs[name], plan.channels(name), plan.depth[tap.source] + tap.delay)
+        Inlet(tap.source, network.inputs[name], plan.shape(name).channels, plan.depth[tap.source] + tap.delay)
         for name, tap in plan.taps.items()
     ]
     outlets = {
-        name: Outlet(network.outputs[bank.name], channels, plan.depth[name])
-        for bank in layout.banks
-        for name, channels in bank.slices().items()
+        p.name: Outlet(network.outputs[p.name], slice(0, p.shape.channels), plan.depth[p.name])
+        for p in plan.populations
     }
     ours = [process.name for process in network.processes if hasattr(process, "make_model")]
-    return LavaNetwork(network.processes, inlets, outlets, *layout.grid, layout.window, ours, network.run_config())
+    sizes = graph.copies, graph.inputs[0].signal.shape.positions, graph.reset
+    return LavaNetwork(
+        network.processes, inlets, outlets, *sizes, ours, network.run_config(), plan.reset_steps, plan.period
+    )

@@ -1,76 +1,41 @@
 """Feeding a user's clips to a model, and telling the user what had to be mended or left out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.skeletons.cleaning import prepare
-from s3t_deploy.skeletons.clips import Clip, Notes, ReadOptions, Source
-from s3t_deploy.skeletons.recipe import Recipe
-from s3t_deploy.skeletons.sources import open_source
+from s3t_deploy.runtime.notes import NoteBook
+from s3t_deploy.runtime.tasks.base import Task
+from s3t_deploy.skeletons.clips import Clip, Reading, Source
+from s3t_deploy.skeletons.sources import one_of
 
 Progress = Callable[[int, int], None]  # called with (done, total)
 _NAMED_FAILURES = 20
 
 
-class Trained(Protocol):
-    """A checkpoint or a bundle's manifest."""
-
-    @property
-    def recipe(self) -> Recipe: ...
-
-    @property
-    def input_rms(self) -> float: ...
+def read_one(stream: PathLike | Array, task: Task, reading: Reading, which: str | int | None = None) -> Clip:
+    if isinstance(stream, np.ndarray):
+        return task.from_array(stream, reading)
+    return one_of(task.open(Path(stream), reading), Path(stream), which)
 
 
-def read_options(model: Trained, layout: str | None, split: str | None) -> ReadOptions:
-    return ReadOptions(model.recipe.joints, model.recipe.persons, layout, split)
-
-
-def prepare_one(clip: Clip, model: Trained) -> Array:
-    frames, notes = prepare(clip.frames, clip.name, model.recipe, model.input_rms)
+def prepare_one(clip: Clip, task: Task) -> Array:
+    sample, notes = task.prepare(clip)
     for note in (clip.notes | notes).values():
         warn(f"{clip.name} {note}")
-    return frames
-
-
-class NoteBook:
-    """Counts notes by kind, so that a thousand clips give a few warnings."""
-
-    def __init__(self, what: str) -> None:
-        self.what = what
-        self.first: dict[str, str] = {}
-        self.counts: dict[str, int] = defaultdict(int)
-
-    def add(self, name: str, notes: Notes) -> None:
-        for kind, note in notes.items():
-            self.first.setdefault(kind, f"{name} {note}")
-            self.counts[kind] += 1
-
-    def warn(self, repeats_only: bool = False) -> None:
-        for kind, note in self.first.items():
-            if repeats_only and self.counts[kind] == 1:
-                continue
-            warn(
-                note
-                + (f" The like holds for {self.counts[kind]:,} {self.what} in all." if self.counts[kind] > 1 else "")
-            )
-        self.first.clear()
-        self.counts.clear()
+    return sample
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     name: str
     label: int | None
-    inputs: list[Array]  # preprocessed for each model
+    inputs: list[Array]  # preprocessed for each task
     recorded: Array
 
 
@@ -80,22 +45,26 @@ class DataSet:
     def __init__(
         self,
         path: PathLike,
-        models: Sequence[Trained],
-        layout: str | None = None,
-        split: str | None = None,
-        classes: int | None = None,
+        tasks: Sequence[Task],
+        reading: Reading,
         most: int | None = None,
+        labelled: bool = True,
+        quiet: bool = False,
     ) -> None:
-        """With `most`, only that many clips are read, spread evenly."""
-        self.path, self.models, self.classes = Path(path), models, classes
-        self.source = open_source(self.path, read_options(models[0], layout, split))
+        """With `most`, only that many clips are read, spread evenly. Unless `labelled`, labels do not matter.
+
+        `quiet` is for data whose warnings the user has had.
+        """
+        self.path, self.tasks, self.quiet = Path(path), tasks, quiet
+        self.classes = len(tasks[0].class_names) if labelled else None
+        self.source = tasks[0].open(self.path, reading)
         if most is not None and most < (count := self.source.count):
             entries = (entry for index, entry in enumerate(self.source) if index * most % count < most)
             self.source = Source(self.source.description, most, entries)
         self.skipped: dict[str, str] = {}
 
     def inputs(self, size: int = 1, progress: Progress | None = None) -> Iterator[Array]:
-        """Batches of clips, preprocessed for the first model."""
+        """Batches of clips, preprocessed for the first task."""
         return (np.stack([sample.inputs[0] for sample in batch]) for batch in self.batches(size, progress))
 
     def batches(self, size: int, progress: Progress | None = None) -> Iterator[list[Sample]]:
@@ -115,6 +84,8 @@ class DataSet:
             raise DeployError(
                 causes[0] if done == 1 else f"None of the {done:,} clips in {self.path} is usable. {causes[0]}"
             )
+        if self.quiet:
+            return
         for cause in causes[:_NAMED_FAILURES]:
             warn(f"Skipped: {cause}")
         if causes:
@@ -127,6 +98,6 @@ class DataSet:
                 f"{clip.name} is labelled class {clip.label} (counting from 0), and the model has "
                 f"{self.classes} classes. Check that the data belongs to this model."
             )
-        prepared = [prepare(clip.frames, clip.name, model.recipe, model.input_rms) for model in self.models]
+        prepared = [task.prepare(clip) for task in self.tasks]
         book.add(clip.name, clip.notes | {kind: note for _, notes in prepared for kind, note in notes.items()})
         return Sample(name, clip.label, [frames for frames, _ in prepared], clip.frames)

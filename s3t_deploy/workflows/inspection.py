@@ -3,20 +3,66 @@
 import zipfile
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.formats.bundle_v1 import MANIFEST
-from s3t_deploy.runtime.bundle import Bundle, HostBundle, load_runnable
+from s3t_deploy.formats.bundle import MANIFEST, Origin
+from s3t_deploy.frontends.base import ModelSource
+from s3t_deploy.frontends.table import load_model
+from s3t_deploy.runtime.bundle import Bundle, load_bundle
+from s3t_deploy.runtime.defaults import CPU_TARGET
+from s3t_deploy.runtime.tasks.base import Task
+from s3t_deploy.runtime.tasks.clips import ClipTask
 from s3t_deploy.skeletons.cleaning import mend, without_padding
-from s3t_deploy.skeletons.clips import Clip, ReadOptions, Source, WrongJoints
+from s3t_deploy.skeletons.clips import Clip, Reading, ReadOptions, Source, WrongJoints
 from s3t_deploy.skeletons.joints import SKELETON_NAMES
-from s3t_deploy.skeletons.recipe import Recipe, present
+from s3t_deploy.skeletons.recipe import present
 from s3t_deploy.skeletons.sources import READERS, open_source
-from s3t_deploy.workflows.inputs import prepare_one, read_options
+from s3t_deploy.workflows.inputs import prepare_one
 
-Facts = dict[str, Any]
+
+class ClipFacts(TypedDict):
+    name: str
+    frames: int
+    valid_frames: int
+    persons: int
+    label: int | None
+    body_extent: float
+
+
+class Facts(TypedDict, total=False):
+    """`kind` says which of the other keys there are."""
+
+    kind: Literal["checkpoint", "bundle", "skeletons"]
+    preprocessing: str
+    # Of a checkpoint or a bundle:
+    revision: str
+    parameters: int
+    skeleton: str
+    settings: dict[str, Any]
+    weights_sha256: str
+    config: str
+    # Of a bundle:
+    format_version: int
+    written_by: str
+    target: str
+    checkpoint: str
+    stages: str
+    weight_bits: list[int]
+    partition: str
+    calibration_clips: int
+    pruned_routing: float
+    also_written: list[str]
+    # Of skeletons:
+    format: str
+    clips: int
+    joints: int
+    first_clip: ClipFacts
+    bad_files: dict[str, str]
+    notes: list[str]
+
+
 Survey = tuple[Source | None, Clip | None, dict[str, DeployError]]  # the first usable clip, and the bad files
 
 
@@ -44,65 +90,61 @@ def inspect(
     return _skeletons(path, bundle, layout, split)
 
 
-def _model(settings: Facts, parameters: int, recipe: Recipe) -> Facts:
+def _model(origin: Origin, task: Task) -> Facts:
+    assert isinstance(task, ClipTask)
+    recipe = task.recipe
     return {
+        "weights_sha256": origin.weights_sha256,
         "revision": recipe.revision,
-        "parameters": parameters,
+        "parameters": origin.parameters,
         "skeleton": f"{SKELETON_NAMES[recipe.joints]}, {recipe.joints} joints, {recipe.persons} person(s)",
         "preprocessing": recipe.describe(),
-        "settings": {key: value for key, value in settings.items() if key != "revision"},
+        "settings": {key: value for key, value in origin.settings.items() if key != "revision"},
     }
 
 
 def _checkpoint(path: Path, config: PathLike | None, weights_key: str | None) -> Facts:
-    from s3t_deploy.models.any_checkpoint import load_any_checkpoint
-
-    loaded = load_any_checkpoint(path, config, weights_key)
-    model = _model(loaded.settings, loaded.parameters, loaded.recipe)
-    origin = str(loaded.config or "none: the paper's settings are assumed")
-    return {"kind": "checkpoint", "config": origin, "weights_sha256": loaded.fingerprint(), **model}
+    model = load_model(ModelSource(path, config, weights_key))
+    facts: Facts = {"kind": "checkpoint", "config": str(model.config or "none: the paper's settings are assumed")}
+    return facts | _model(model.origin, model.task)
 
 
 def _bundle(path: Path) -> Facts:
-    loaded = load_runnable(path)
-    manifest, origin = loaded.manifest, loaded.manifest.origin
-    return {
-        "kind": "bundle",
-        "format_version": manifest.format_version,
-        "written_by": manifest.written_by,
-        **({"target": loaded.manifest.target} if isinstance(loaded, HostBundle) else _chip_part(loaded)),
-        "checkpoint": origin.checkpoint,
-        "weights_sha256": origin.weights_sha256,
-        **_model(origin.settings, origin.parameters, manifest.recipe),
-    }
+    loaded = load_bundle(path)
+    manifest = loaded.manifest
+    facts: Facts = {"kind": "bundle", "format_version": manifest.format_version, "written_by": manifest.written_by}
+    facts |= {"target": CPU_TARGET} if loaded.is_host_only else _chip_part(loaded)
+    facts["checkpoint"] = manifest.origin.checkpoint
+    return facts | _model(manifest.origin, loaded.task)
 
 
 def _chip_part(bundle: Bundle) -> Facts:
     manifest, graph = bundle.manifest, bundle.graph
     chip = sum(stage.place == "chip" for stage in manifest.stages)
-    layers = [population for population in graph.populations if population.name in graph.layers]
     return {
-        "target": manifest.profile.name,
+        "target": bundle.profile.name,
         "stages": f"{chip} on the chip and {len(manifest.stages) - chip} on the host; checksums and ranges hold",
-        "weight_bits": sorted({group.bits for layer in layers for group in layer.synapses if group.weight.ndim}),
-        **manifest.model_dump(include={"partition", "calibration_clips", "pruned_routing", "also_written"}),
+        "weight_bits": sorted({g.bits for p in graph.populations if p.is_layer for g in p.synapses if g.is_learnt}),
+        "partition": manifest.partition,
+        "calibration_clips": manifest.calibration_clips,
+        "pruned_routing": manifest.pruned_routing,
+        "also_written": manifest.also_written,
     }
 
 
 def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: str | None) -> Facts:
-    manifest = None if bundle is None else load_runnable(bundle).manifest
+    task = None if bundle is None else load_bundle(bundle).task
+    assert task is None or isinstance(task, ClipTask)
     choices = (
-        [read_options(manifest, layout, split)]
-        if manifest
-        else [ReadOptions(n, 2, layout, split) for n in SKELETON_NAMES]
+        [task.options(Reading(layout, split))] if task else [ReadOptions(n, 2, layout, split) for n in SKELETON_NAMES]
     )
     source, clip, bad = min((_survey(path, options) for options in choices), key=_distance)
     for cause in bad.values() if source and source.count > 1 else ():
         warn(str(cause))
     if source is None or clip is None:
         raise bad.popitem()[1] if len(bad) == 1 else DeployError(f"None of the {len(bad):,} files in {path} is usable.")
-    if manifest:
-        prepare_one(clip, manifest)  # for its warnings
+    if task:
+        prepare_one(clip, task)  # for its warnings
     frames, notes = mend(clip.frames, clip.name)
     body = frames[present(frames)]
     return {
@@ -122,7 +164,7 @@ def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: s
         },
         "bad_files": {name: str(cause) for name, cause in bad.items()},
         "notes": [f"It {note}" for note in (clip.notes | notes).values()],
-        "preprocessing": manifest.recipe.describe() if manifest else "depends on the model: add --bundle",
+        "preprocessing": task.recipe.describe() if task else "depends on the model: add --bundle",
     }
 
 

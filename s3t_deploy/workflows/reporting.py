@@ -1,33 +1,35 @@
 """What a bundle takes of a chip, core by core."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from s3t_deploy.compiler.passes.partition import PARTITIONS
-from s3t_deploy.errors import DeployError, DeployWarning
+from s3t_deploy.compiler.passes.move_engine import engines_on_host
+from s3t_deploy.compiler.passes.partition import PARTITIONS, assignments
+from s3t_deploy.compiler.passes.repartition import repartitioned
+from s3t_deploy.errors import DeployError
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.signals import Signals
 from s3t_deploy.mapping.activity import SpikeCounts
 from s3t_deploy.mapping.fit import in_turn
-from s3t_deploy.mapping.mapped import map_graph
-from s3t_deploy.reports.record import build_record, partition_summary
+from s3t_deploy.mapping.mapped import Mapped, map_graph
+from s3t_deploy.reports.figures import Figures, OpFigures, PartitionFigures
+from s3t_deploy.reports.record import build_figures, partition_figures
+from s3t_deploy.runtime.backends import engine_for, open_engine
 from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
-from s3t_deploy.runtime.engines.backends import open_engine
-from s3t_deploy.runtime.engines.base import Run
-from s3t_deploy.skeletons.sources import read_clip
-from s3t_deploy.workflows.inputs import DataSet, Progress, prepare_one, read_options
-from s3t_deploy.workflows.other_partition import OtherPartition
+from s3t_deploy.runtime.engines.base import Engine
+from s3t_deploy.skeletons.clips import Reading
+from s3t_deploy.workflows.inputs import DataSet, Progress, prepare_one, read_one
 
 SAMPLED_CLIPS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    figures: dict[str, Any]  # what `report --json` prints; docs/mapping.md lists the keys
+    figures: Figures  # what `report --json` prints; docs/mapping.md lists the keys
     _bundle: Bundle = field(repr=False)
     _first_clip: dict[str, Array] = field(repr=False)
 
@@ -63,47 +65,69 @@ def report(
     """
     if stream is not None and data is not None:
         raise DeployError("Give --stream for one clip or --data for many, not both.")
-    loaded = load_bundle(bundle)
-    clips: Iterable[Array] = ()
+    loaded, reading = load_bundle(bundle), Reading(layout, split)
+    samples: Iterable[Array] = ()
     if stream is not None:
-        clips = [
-            prepare_one(read_clip(Path(stream), read_options(loaded.manifest, layout, split), clip), loaded.manifest)
-        ]
+        samples = [prepare_one(read_one(stream, loaded.task, reading, clip), loaded.task)[None]]
     elif data is not None:
-        clips = (batch[0] for batch in DataSet(data, [loaded.manifest], layout, split).inputs(1, progress))
+        samples = DataSet(data, [loaded.task], reading, labelled=False).inputs(1, progress)
     origin = f"{Path(stream or data or '').name}, simulated on native"
-    return report_of_runs(loaded, _runs(loaded, clips) if stream or data else (), origin, persons, seed)
+    return report_of_runs(loaded, _runs(loaded, samples) if stream or data else (), origin, persons, seed)
 
 
-def _runs(bundle: Bundle, clips: Iterable[Array]) -> Iterator[tuple[Array, Run]]:
+def _runs(bundle: Bundle, samples: Iterable[Array]) -> Iterator[Signals]:
     with open_engine(bundle, "native") as engine:
-        for frames in clips:
-            yield frames, engine.run(frames[None], record=True)
+        for batch in samples:
+            yield engine.run(bundle.task.inputs(batch), record=True)
 
 
 def report_of_runs(
-    bundle: Bundle, runs: Iterable[tuple[Array, Run]], origin: str, persons: str | None = None, seed: int = 0
+    bundle: Bundle, runs: Iterable[Signals], origin: str, persons: str | None = None, seed: int = 0
 ) -> Report:
-    """`runs` are preprocessed clips, each with the bundle's run of it. The other partition runs them here."""
-    manifest, turns = bundle.manifest, in_turn(persons or bundle.manifest.persons_run)
-    mapped, counts = map_graph(bundle.graph, manifest.profile, turns, seed), SpikeCounts(bundle.graph)
-    other = OtherPartition(bundle, turns, seed)
-    for frames, run in runs:
-        counts.add(run)
-        other.run(frames)
-    record = build_record(bundle, mapped, counts, origin)
-    summaries = {manifest.partition: partition_summary(mapped, counts), other.scheme: other.summary()}
-    record["partitions"] = {scheme: summaries[scheme] for scheme in PARTITIONS}
-    return Report(record, bundle, counts.first_clip)
+    """`runs` are the bundle's recorded signals. The other partition runs their inputs here."""
+    turns = in_turn(persons or bundle.manifest.persons_run)
+    mapped, counts = map_graph(bundle.graph, bundle.profile, turns, seed), SpikeCounts(bundle.graph)
+    other = _OtherPartition(bundle, turns, seed)
+    for signals in runs:
+        counts.add(signals)
+        other.run(signals)
+    figures = _figures(bundle, mapped, counts, origin)
+    summaries = {bundle.manifest.partition: partition_figures(mapped, counts), other.scheme: other.figures()}
+    figures["partitions"] = {scheme: summaries[scheme] for scheme in PARTITIONS}
+    return Report(figures, bundle, counts.first_clip)
 
 
-def sampled_figures(bundle: Bundle, data: PathLike, layout: str | None, split: str | None) -> dict[str, Any]:
-    """The report's figures for the bundle's own partition, on a few clips spread evenly over `data`."""
-    manifest, counts = bundle.manifest, SpikeCounts(bundle.graph)
-    mapped = map_graph(bundle.graph, manifest.profile, in_turn(manifest.persons_run))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeployWarning)  # evaluating all of `data` has given them
-        clips = DataSet(data, [manifest], layout, split, most=SAMPLED_CLIPS).inputs()
-        for _, run in _runs(bundle, (batch[0] for batch in clips)):
-            counts.add(run)
-    return build_record(bundle, mapped, counts, Path(data).name)
+def sampled_figures(bundle: Bundle, data: PathLike, reading: Reading) -> Figures:
+    """The figures of the bundle's own partition, on a few clips spread evenly over data that has been evaluated."""
+    mapped, counts = map_graph(bundle.graph, bundle.profile, bundle.in_turn), SpikeCounts(bundle.graph)
+    for signals in _runs(bundle, DataSet(data, [bundle.task], reading, SAMPLED_CLIPS, False, quiet=True).inputs()):
+        counts.add(signals)
+    return _figures(bundle, mapped, counts, Path(data).name)
+
+
+def _figures(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str) -> Figures:
+    ops = [OpFigures(op=each.op, place=each.place, reason=each.reason) for each in assignments(bundle.graph)]
+    return build_figures(bundle, mapped, counts, origin, ops, engines_on_host(bundle.graph))
+
+
+class _OtherPartition:
+    def __init__(self, bundle: Bundle, turns: bool, seed: int) -> None:
+        self.scheme, self.profile = "on-chip" if bundle.manifest.partition == "paper" else "paper", bundle.profile
+        self.unavailable = None
+        try:
+            graph = repartitioned(bundle.graph, bundle.profile, self.scheme)
+            self.mapped, self.counts = map_graph(graph, bundle.profile, turns, seed), SpikeCounts(graph)
+        except DeployError as error:
+            self.unavailable = str(error).partition(". ")[0]
+
+    @cached_property
+    def engine(self) -> Engine:
+        return engine_for(self.counts.graph, self.profile, "native")
+
+    def run(self, signals: Signals) -> None:
+        if not self.unavailable:
+            inputs = {each.name: signals[each.name] for each in self.counts.graph.inputs}
+            self.counts.add(self.engine.run(inputs, record=True))
+
+    def figures(self) -> PartitionFigures:
+        return {"unavailable": self.unavailable} if self.unavailable else partition_figures(self.mapped, self.counts)

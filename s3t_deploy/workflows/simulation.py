@@ -10,20 +10,18 @@ import numpy as np
 from s3t_deploy.errors import warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.graph import LOGITS, READOUT_LAYER, START
-from s3t_deploy.runtime.bundle import load_runnable, on_chip
+from s3t_deploy.runtime.backends import open_engine, resolve
+from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
-from s3t_deploy.runtime.engines.backends import open_engine, resolve
-from s3t_deploy.runtime.engines.base import input_signals
-from s3t_deploy.skeletons.annotations import clip_from_array
 from s3t_deploy.skeletons.cleaning import without_padding
-from s3t_deploy.skeletons.sources import read_clip
-from s3t_deploy.workflows.inputs import prepare_one, read_options
+from s3t_deploy.skeletons.clips import Reading
+from s3t_deploy.workflows.inputs import prepare_one, read_one
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.reporting import Report
 
 LONGEST_ACTION_FRAMES = 300
+_READOUT_LAYER = "lif_readout"  # inside the head, in models that count output spikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,33 +70,29 @@ def simulate(
     `layout` names an array's axes where its shape is ambiguous. `split` and `clip` choose within a file
     of many clips. Lava is given up on when a step takes longer than `stall_timeout` seconds.
     """
-    loaded = load_runnable(bundle)
-    manifest = loaded.manifest
-    options = read_options(manifest, layout, split)
-    if isinstance(stream, np.ndarray):
-        recorded = clip_from_array(stream, "The array", options)[0]
-    else:
-        recorded = read_clip(Path(stream), options, clip)
-    frames = prepare_one(recorded, manifest)
+    loaded = load_bundle(bundle)
+    graph, task = loaded.graph, loaded.task
+    recorded = read_one(stream, task, Reading(layout, split), clip)
+    sample = prepare_one(recorded, task)
     if (length := len(without_padding(recorded.frames))) > LONGEST_ACTION_FRAMES:
         warn(
-            f"{recorded.name} has {length:,} frames, and was read as one action in {manifest.recipe.window} steps. "
+            f"{recorded.name} has {length:,} frames, and was read as one action in {len(sample)} steps. "
             "For a timeline of actions, pass --window."
         )
     backend = resolve(backend, loaded)
     with open_engine(loaded, backend, stall_timeout) as engine:
-        run = engine.run(frames[None], record=True)
+        run = task.run(engine, sample[None], record=True)
     prefix_logits = run.prefix_logits[:, 0]
-    trains = {name: run.signals[name].swapaxes(2, 3).astype(bool) for name in loaded.graph.layers}
-    if manifest.origin.settings.get("readout") == "spike_count":
-        trains[READOUT_LAYER] = np.diff(prefix_logits, axis=0, prepend=0)[:, None, :, None].astype(bool)
-
-    from_host = {op.name: run.signals[op.name] for op in loaded.graph.host_ops if op.name != LOGITS}
-    from_host |= {START: input_signals(frames[:, None])[START]} if from_host else {}
+    trains = {name: run.signals[name].swapaxes(2, 3).astype(bool) for name in graph.layers}
+    if loaded.manifest.origin.settings.get("readout") == "spike_count":
+        trains[_READOUT_LAYER] = np.diff(prefix_logits, axis=0, prepend=0)[:, None, :, None].astype(bool)
+    from_host = {
+        n: run.signals[n] for n, each in graph.signals.items() if each.values != "real" and not graph.on_chip(n)
+    }
 
     def report() -> "Report":
         from s3t_deploy.workflows.reporting import report_of_runs
 
-        return report_of_runs(on_chip(loaded), [(frames, run)], f"{Path(recorded.name).name}, simulated on {backend}")
+        return report_of_runs(loaded, [run.signals], f"{Path(recorded.name).name}, simulated on {backend}")
 
-    return Simulation(backend, manifest.class_names, prefix_logits, trains, from_host, recorded.label, report)
+    return Simulation(backend, task.class_names, prefix_logits, trains, from_host, recorded.label, report)

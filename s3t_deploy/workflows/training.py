@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -18,13 +18,20 @@ from s3t_deploy.formats.run import RunV2, digest
 from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
 from s3t_deploy.models.config import Config, read_config
 from s3t_deploy.skeletons.cleaning import tidy
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.training import run_folder, setups
 from s3t_deploy.training.loop import Labelled, Trainer
 from s3t_deploy.training.plan import Plan, find_config
 from s3t_deploy.training.ranks import join_ranks
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
-Epoch = dict[str, Any]
+
+class Epoch(TypedDict):
+    epoch: int
+    loss: float
+    accuracy: float
+    held_out_accuracy: float | None
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Training:
     parameters: int
     export_options: str  # with which to export it
     best_epoch: int  # by held-out accuracy; the last, if no clips were held out
-    history: list[Epoch]  # epoch, loss, accuracy, held_out_accuracy, seconds
+    history: list[Epoch]
 
 
 def train(
@@ -122,7 +129,12 @@ def _set_up(config: Config, start: AnyCheckpoint | None, path: Path) -> setups.S
 
 
 def _advance(
-    trainer: Trainer, state: Epoch, clips: Labelled, held_out: Labelled, epoch: int, on_step: Callable[[float], None]
+    trainer: Trainer,
+    state: run_folder.State,
+    clips: Labelled,
+    held_out: Labelled,
+    epoch: int,
+    on_step: Callable[[float], None],
 ) -> None:
     started = time.perf_counter()
     loss, accuracy = trainer.train_epoch(clips, epoch, on_step)
@@ -141,7 +153,7 @@ def _advance(
 
 def _read(data: PathLike, setup: setups.Setup, layout: str | None, split: str | None) -> Labelled:
     clips, unlabelled = [], 0
-    for (sample,) in DataSet(data, [setup], layout, split, setup.classes).batches(1):
+    for (sample,) in DataSet(data, [setup.task], Reading(layout, split)).batches(1):
         if sample.label is None:
             unlabelled += 1
         else:

@@ -1,7 +1,7 @@
 """Whether a bundle is its model: the same clips through PyTorch, the lowered graph, native and Lava."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,17 @@ from s3t_deploy.fidelity.layers import Fault, Layer, LayerAudit
 from s3t_deploy.fidelity.parameters import Parameter
 from s3t_deploy.fidelity.spikes import Differences, Divergence, spiking
 from s3t_deploy.files import PathLike
-from s3t_deploy.frontends.torch_engine import TorchEngine
+from s3t_deploy.frontends.base import Model, ModelSource
+from s3t_deploy.frontends.table import load_model
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.models.any_checkpoint import AnyCheckpoint, load_any_checkpoint
-from s3t_deploy.runtime.bundle import AnyBundle, Bundle, load_runnable
+from s3t_deploy.runtime.backends import open_engine
+from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
-from s3t_deploy.runtime.engines.backends import open_engine
 from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.runtime.engines.lava.install import why_unavailable
 from s3t_deploy.runtime.engines.reference import ReferenceEngine
+from s3t_deploy.skeletons.clips import Reading
+from s3t_deploy.workflows.exporting import with_absent_person
 from s3t_deploy.workflows.inputs import DataSet, Progress
 
 CLOSE_LOOK_CLIPS = 16  # spread evenly; each layer is run again on them, alone
@@ -84,17 +86,15 @@ def verify(
     """
     if not 0 <= min_agreement <= 1 or lava_clips < 0 or (clips is not None and clips < 1):
         raise DeployError("--min-agreement is a share from 0 to 1, and clips are counted from 1. Correct them.")
-    loaded = load_runnable(bundle)
-    manifest, checkpoint = loaded.manifest, load_any_checkpoint(model, config, weights_key)
-    absent = {"absent_person": manifest.recipe.absent_person}  # chosen at export, not in training
-    checkpoint = replace(checkpoint, recipe=checkpoint.recipe.model_copy(update=absent))
-    failures = _foreign(loaded, checkpoint, Path(model))
-    if (manifest.recipe.joints, len(manifest.class_names)) != (checkpoint.recipe.joints, len(checkpoint.class_names)):
+    loaded, source = load_bundle(bundle), load_model(ModelSource(Path(model), config, weights_key))
+    source.task = with_absent_person(source.task, loaded.manifest.recipe.absent_person)  # chosen at export
+    failures = _foreign(loaded, source, Path(model))
+    if loaded.task.takes != source.task.takes:
         return Verification(failures)
-    dataset = DataSet(data, [manifest, checkpoint], layout, split, len(manifest.class_names), most=clips)
+    dataset = DataSet(data, [loaded.task, source.task], Reading(layout, split), clips)
     with ExitStack() as stack:
-        engines: dict[str, Engine] = {"pytorch": stack.enter_context(TorchEngine(checkpoint))}
-        audit = LayerAudit(engines["pytorch"].graph, loaded) if isinstance(loaded, Bundle) and not failures else None
+        engines: dict[str, Engine] = {"pytorch": stack.enter_context(source.engine())}
+        audit = None if loaded.is_host_only or failures else LayerAudit(engines["pytorch"].graph, loaded)
         engines |= {"lowered": ReferenceEngine(engines["pytorch"].graph)} if audit else {}
         engines["bundle"] = stack.enter_context(open_engine(loaded, "native"))
         levels, count, first = _run(engines, dataset, audit, lava_clips, progress)
@@ -118,13 +118,13 @@ def verify(
     return Verification(failures, count, levels, audit.layers(), firsts, audit.parameters, faults, lava)
 
 
-def _remedy(bundle: AnyBundle) -> str:
+def _remedy(bundle: Bundle) -> str:
     """Only what this bundle was not exported with already."""
     options = []
-    if isinstance(bundle, Bundle):
+    if not bundle.is_host_only:
         manifest, bits = bundle.manifest, [g.bits for p in bundle.graph.populations for g in p.synapses]
         applies = {
-            "with more --weight-bits": min(bits) < manifest.profile.arithmetic.weight_bits.value,
+            "with more --weight-bits": min(bits) < bundle.profile.arithmetic.weight_bits.value,
             "with less --prune-routing": manifest.pruned_routing > 0,
             "with --calibrate": not manifest.calibration_clips,
             "with --partition paper": manifest.partition != "paper",
@@ -133,14 +133,17 @@ def _remedy(bundle: AnyBundle) -> str:
     return (f"Export {' or '.join(options)}, or lower" if options else "Use more clips, or lower") + " --min-agreement."
 
 
-def _foreign(bundle: AnyBundle, checkpoint: AnyCheckpoint, path: Path) -> list[str]:
+def _foreign(bundle: Bundle, model: Model, path: Path) -> list[str]:
     origin = bundle.manifest.origin
-    if origin.weights_sha256 != checkpoint.fingerprint():
+    if origin.weights_sha256 != model.origin.weights_sha256:
         return [
             f"{bundle.path} was made from another checkpoint (a file named {origin.checkpoint}): the weights in {path} "
             "differ. Give that checkpoint, or export this one."
         ]
-    theirs, ours = origin.settings | dict(bundle.manifest.recipe), checkpoint.settings | dict(checkpoint.recipe)
+    theirs, ours = (
+        origin.settings | bundle.task.stored()["recipe"],
+        model.origin.settings | model.task.stored()["recipe"],
+    )
     keys = [key for key in ours if ours[key] != theirs.get(key) and key not in _TRAINING_ONLY]
     changes = listing(f"{key} {theirs.get(key)}, not {ours[key]}" for key in keys)
     return [f"{bundle.path} was exported with another config ({changes}). Give that one with --config."] * bool(keys)
@@ -156,12 +159,13 @@ def _run(
     every = -(-dataset.source.count // CLOSE_LOOK_CLIPS)
     for index, (sample,) in enumerate(dataset.batches(1, progress)):
         runs = {
-            name: engine.run(sample.inputs[name != "bundle"][None], bool(audit)) for name, engine in engines.items()
+            name: dataset.tasks[side := name != "bundle"].run(engine, sample.inputs[side][None], bool(audit))
+            for name, engine in engines.items()
         }
         if audit:
             audit.add(sample.name, **runs)
             if index % every == 0:
-                audit.look_closely(sample.name, sample.inputs[0], runs["bundle"])
+                audit.look_closely(sample.name, runs["bundle"])
         for level, run in runs.items():
             logits[level].append(run.prefix_logits[-1, 0])
         labels.append(-1 if sample.label is None else sample.label)
@@ -178,15 +182,17 @@ def _run(
     return {level: level_of(np.array(scores)) for level, scores in logits.items()}, len(labels), first
 
 
-def _on_lava(bundle: AnyBundle, native: Engine, clips: dict[str, Array], stall_seconds: float) -> LavaCheck | None:
+def _on_lava(bundle: Bundle, native: Engine, clips: dict[str, Array], stall_seconds: float) -> LavaCheck | None:
     if reason := why_unavailable():
         warn(f"Lava was not checked. {reason}")
         return None
     counts, logits, names = Differences(spiking(bundle.graph)), 0, list(clips)
     with open_engine(bundle, "lava", stall_seconds) as lava:
-        for start in range(0, len(names), lava.batch_clips):
-            batch = names[start : start + lava.batch_clips]
-            expected, found = (engine.run(np.stack([clips[n] for n in batch]), True) for engine in (native, lava))
+        for start in range(0, len(names), lava.batch):
+            batch = names[start : start + lava.batch]
+            expected, found = (
+                bundle.task.run(each, np.stack([clips[n] for n in batch]), True) for each in (native, lava)
+            )
             counts.add(listing(batch), expected.signals, found.signals)
             logits += int((expected.prefix_logits != found.prefix_logits).sum())
     return LavaCheck(len(clips), counts.fired.total(), counts.differing.total() + logits, counts.first)

@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import s3t_deploy
-from tests.helpers import cli_json
+from s3t_deploy.hw_profiles.loader import load_profile
+from s3t_deploy.runtime.bundle import load_bundle
+from tests.helpers import cli_json, edit_manifest, refusal
 
 BUNDLES = [f"{revision}-{kind}" for revision in ("current", "first") for kind in ("paper", "on-chip", "loihi1")]
 BUNDLES += ["own-profile"]
@@ -78,3 +80,14 @@ def test_a_sweep_resumes(release):
     assert resumed["reused"] == len(stored) == 4
     assert [(p["top1"], p["cores"]) for p in resumed["points"]] == [(p["top1"], p["cores"]) for p in stored]
     assert resumed["points"] == cli_json(*sweep)["points"]
+
+
+def test_an_edited_recipe_of_format_1_is_noticed_where_the_bundle_can_tell(release):
+    edit_manifest(Path("bundles/current-paper"), lambda manifest: manifest["recipe"].update(revision="first"))
+    assert "another model's" in refusal("report", "bundles/current-paper")
+
+
+def test_old_profiles_get_the_reset_limit_only_where_they_have_loihi2s_reset(release):
+    assert load_bundle("bundles/current-paper").profile.reset_steps(6) == 8
+    assert load_profile("extending.toml").reset_steps(6) == load_profile("whole.toml").reset_steps(6) == 8
+    assert load_bundle("bundles/current-loihi1").profile.reset_steps(6) == 6

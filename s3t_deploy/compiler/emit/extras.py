@@ -1,42 +1,56 @@
 """Files that a bundle can also hold, for other tools. Running the bundle reads none of them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from s3t_deploy.compiler.passes.partition import stages
+from s3t_deploy.compiler.pipeline import Compiled
 from s3t_deploy.converters.to_float_onnx import to_float_onnx
-from s3t_deploy.converters.to_netx import CANNOT_HOLD, chains, write_netx
+from s3t_deploy.converters.to_netx import CANNOT_HOLD, chains, netx_layers, write_netx
 from s3t_deploy.converters.to_nir import to_nir, write_nir
-from s3t_deploy.ir.graph import Graph
+from s3t_deploy.mapping.schedule import schedule
 
 
-def _nir_float(folder: Path, lowered: Graph, integer: Graph) -> None:
-    for index, stage in enumerate(stage for stage in stages(lowered) if isinstance(stage, tuple)):
-        write_nir(folder / f"stage_{index}.nir", to_nir(stage, lowered))
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[Path, Compiled], list[str]]  # returns what the user should know
+    contents: str
 
 
-def _netx(folder: Path, lowered: Graph, integer: Graph) -> None:
-    for chain in chains(integer):
-        write_netx(folder / f"{chain[-1].name}.net", chain, integer)
+def _nir_float(folder: Path, compiled: Compiled) -> list[str]:
+    for index, stage in enumerate(stage for stage in compiled.lowered.stages() if stage.on_chip):
+        write_nir(folder / f"stage_{index}.nir", to_nir(stage, compiled.lowered))
+    return []
 
 
-def _onnx(folder: Path, lowered: Graph, integer: Graph) -> None:
-    (folder / "model.onnx").write_bytes(to_float_onnx(lowered).SerializeToString())
+def _netx(folder: Path, compiled: Compiled) -> list[str]:
+    graph, notes = compiled.graph, []
+    reset_steps = schedule(graph, compiled.profile).reset_steps
+    for chain in chains(graph):
+        if layers := netx_layers(chain):
+            write_netx(folder / f"{chain[-1].name}.net", chain, layers, graph, reset_steps)
+        else:
+            notes.append(f"The chain that ends in {chain[-1].name} has a bias beyond NetX's range, and was left out.")
+    return notes
 
 
-WRITERS: dict[str, Callable[[Path, Graph, Graph], None]] = {"nir-float": _nir_float, "netx": _netx, "onnx": _onnx}
-CONTENTS = {
-    "nir-float": "the unquantised, unpruned chip stages of the paper's partition",
-    "netx": f"each chain of projections, named after its last layer. {CANNOT_HOLD}",
-    "onnx": "the whole float model, a frame a call, with explicit state",
+def _onnx(folder: Path, compiled: Compiled) -> list[str]:
+    (folder / "model.onnx").write_bytes(to_float_onnx(compiled.lowered).SerializeToString())
+    return []
+
+
+FORMATS = {
+    "nir-float": Format(_nir_float, "the unquantised, unpruned chip stages of the paper's partition"),
+    "netx": Format(_netx, f"each chain of projections, named after its last layer. {CANNOT_HOLD}"),
+    "onnx": Format(_onnx, "the whole float model, a frame a call, with explicit state"),
 }
 
 
-def write_extras(bundle: Path, formats: Iterable[str], lowered: Graph, integer: Graph) -> list[str]:
-    """Write each format into a folder of its name, and list the files."""
-    written = []
+def write_extras(bundle: Path, formats: Iterable[str], compiled: Compiled) -> tuple[list[str], list[str]]:
+    """Write each format into a folder of its name. Returns (the files, what the user should know)."""
+    written, notes = [], []
     for name in formats:
-        (bundle / name).mkdir(parents=True)
-        WRITERS[name](bundle / name, lowered, integer)
-        written += sorted(f"{name}/{path.name}" for path in (bundle / name).iterdir())
-    return written
+        (bundle / name).mkdir()
+        notes += FORMATS[name].write(bundle / name, compiled)
+        written += sorted(path.relative_to(bundle).as_posix() for path in (bundle / name).rglob("*") if path.is_file())
+    return written, notes

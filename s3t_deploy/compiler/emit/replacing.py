@@ -8,7 +8,7 @@ from pathlib import Path
 
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import holds_files, require_room, staged_folder
-from s3t_deploy.formats.bundle_v1 import FORMAT, MANIFEST
+from s3t_deploy.formats.bundle import FORMAT, MANIFEST
 
 _LISTED = re.compile(r"[\w-]+(/\w[\w.@+-]*)+")  # so that no manifest can name a file outside its folder
 _STAGE = re.compile(r"chip/stage_\d+\.nir|host/(input_embed|head|(input_)?lif(_in)?|blocks\.\d+\.attn\.\w+)\.onnx")

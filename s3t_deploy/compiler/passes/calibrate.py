@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import Kernel, Population, Routing
 from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.population import Population
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,21 +23,23 @@ class Moments:
 
 
 def measure(graph: Graph, runs: Iterable[Mapping[str, Array]]) -> dict[str, Moments]:
-    """For each layer with a kernel or routing, from the signals of some runs."""
-    layers = [p for p in graph.populations if p.name in graph.layers and isinstance(p.synapses[0], Kernel | Routing)]
+    """For each layer whose groups are all of one kind that takes samples, from the signals of some runs."""
+    layers = [p for p in graph.populations if p.is_layer and len({type(group) for group in p.synapses}) == 1]
     totals: dict[str, tuple[int, Array, Array]] = {}
     for signals in runs:
         for layer in layers:
-            x = _samples(layer, signals)
-            count, sums, products = totals.get(layer.name, (0, np.zeros(()), np.zeros(())))
-            totals[layer.name] = count + x.shape[-2], sums + x.sum(axis=-2), products + x.swapaxes(-1, -2) @ x
+            if (x := _samples(layer, signals)) is not None:
+                count, sums, products = totals.get(layer.name, (0, np.zeros(()), np.zeros(())))
+                totals[layer.name] = count + x.shape[-2], sums + x.sum(axis=-2), products + x.swapaxes(-1, -2) @ x
     return {name: Moments(sums / count, products / count) for name, (count, sums, products) in totals.items()}
 
 
-def _samples(layer: Population, signals: Mapping[str, Array]) -> Array:
-    inputs = [np.add.reduce([signals[name] for name in group.sources], dtype=np.float32) for group in layer.synapses]
-    x, first = np.concatenate(inputs, axis=-1), layer.synapses[0]
-    if isinstance(first, Kernel):
-        return x.reshape(-1, x.shape[-1])
-    heads, joints, _ = first.weight.shape
-    return x.reshape(-1, joints, heads, x.shape[-1] // heads).transpose(2, 0, 3, 1).reshape(heads, -1, joints)
+def _samples(layer: Population, signals: Mapping[str, Array]) -> Array | None:
+    parts = []
+    for group in layer.synapses:
+        x = np.add.reduce([signals[name] for name in group.sources], dtype=np.float32)
+        lagged = np.pad(x, [(group.lag, 0), (0, 0), (0, 0), (0, 0)])[: len(x)] if group.lag else x
+        if (part := group.samples(lagged)) is None:
+            return None
+        parts.append(part)
+    return np.concatenate(parts, axis=-1)

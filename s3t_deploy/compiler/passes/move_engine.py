@@ -8,9 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_UNIT, VOLTAGE_UNIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, OneToOne, Population
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import S3Engine
+from s3t_deploy.ir.neurons import FixedLif, GatedMemory, Lif
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.synapses import Kernel, OneToOne
 
 # The projection's sum must fit a LIF's 16-bit accumulator, so more levels mean coarser weights.
 # At a width of 256 the two errors are about equal here.
@@ -22,14 +24,13 @@ def engines_on_chip(graph: Graph) -> Graph:
     for layer in graph.populations:
         if isinstance(engine := nodes.get(layer.sources[0]), S3Engine):
             keep = np.clip(np.rint(engine.decay * DECAY_UNIT), 0, DECAY_UNIT - 1).astype(np.int32)
-            # Each channel spreads its levels over what its memory can reach within a window.
-            reach = np.sum((keep / DECAY_UNIT) ** np.arange(graph.window)[:, None], axis=0)
+            # Each channel spreads its levels over what its memory can reach between resets.
+            share = keep / DECAY_UNIT
+            reach = np.sum(share ** np.arange(graph.reset)[:, None], axis=0) if graph.reset else 1 / (1 - share)
             gain = np.floor(MEMORY_LEVELS * MEMORY_UNIT / reach).astype(np.int32)
             query, buffer = engine.sources
             inputs = OneToOne((query,), np.array(2.0)), OneToOne((buffer,), np.array(1.0))
-            nodes[engine.name] = Population(
-                engine.name, engine.channels, GatedMemory(keep, gain, MEMORY_LEVELS), inputs
-            )
+            nodes[engine.name] = Population(engine.name, engine.shape, GatedMemory(keep, gain, MEMORY_LEVELS), inputs)
             projection = Kernel((engine.name,), engine.weight.T * engine.gain * MEMORY_UNIT / gain)
             nodes[layer.name] = replace(layer, neuron=_float_lif(layer, engine.bias), synapses=(projection,))
     return graph.with_nodes(nodes.values())
@@ -43,7 +44,7 @@ def engines_on_host(graph: Graph) -> Graph:
             assert isinstance(layer.neuron, Lif | FixedLif)
             bias = layer.neuron.bias / (VOLTAGE_UNIT if isinstance(layer.neuron, FixedLif) else 1)
             constants = memory.keep / DECAY_UNIT, memory.gain / MEMORY_UNIT, layer.synapses[0].weight.T * 1.0, bias
-            nodes[engine.name] = S3Engine(engine.name, engine.sources, engine.channels, *constants)
+            nodes[engine.name] = S3Engine(engine.name, engine.sources, engine.shape, *constants)
             current = OneToOne((engine.name,), np.array(1.0))
             nodes[layer.name] = replace(layer, neuron=_float_lif(layer, np.zeros(len(bias))), synapses=(current,))
     return graph.with_nodes(nodes.values())

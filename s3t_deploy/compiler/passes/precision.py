@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 
 from s3t_deploy.errors import DeployError, listing
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.chip_ops import OneToOne
 from s3t_deploy.ir.graph import Graph
 
 WeightBits = int | Mapping[str, int] | None  # for all layers, or by name; "*" stands for the rest
@@ -13,12 +12,12 @@ REST = "*"
 
 
 def bits_by_layer(graph: Graph, profile: Profile, weight_bits: WeightBits) -> dict[str, int]:
-    """For each layer with a kernel or routing. A name may be any dotted part of a layer's; later ones win."""
+    """For each layer with learnt weights. A name may be any dotted part of a layer's; later ones win."""
     most = profile.arithmetic.weight_bits.value
     asked = (
         dict(weight_bits) if isinstance(weight_bits, Mapping) else {} if weight_bits is None else {REST: weight_bits}
     )
-    layers = [p.name for p in graph.populations if p.name in graph.layers and not isinstance(p.synapses[0], OneToOne)]
+    layers = [p.name for p in graph.populations if p.is_layer and any(group.is_learnt for group in p.synapses)]
     chosen: dict[str, int] = {}
     for pattern, bits in ({REST: most} | asked).items():
         if bits not in range(2, most + 1):

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from s3t_deploy.compiler.passes.calibrate import Moments
-from s3t_deploy.errors import DeployError, warn
+from s3t_deploy.errors import DeployError
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.chip_ops import Routing
 from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.synapses import Routing
 
 _DAMPING = 1e-3
 
@@ -19,19 +18,17 @@ def prune_routing(graph: Graph, share: float, moments: Mapping[str, Moments] | N
     """Drop `share` of all entries of a float graph. Every joint keeps at least one, and the sum of its weights.
 
     With `moments`, the entries go whose neighbours can best stand in for them, wherever in the model they are,
-    and the rest are fitted anew. Without, each joint keeps its strongest.
+    and the rest are fitted anew. Without, each joint keeps its strongest. With nothing to drop, it returns `graph`.
     """
     if not 0 <= share < 1:
         raise DeployError(f"--prune-routing is the share of entries to drop, from 0 to below 1, not {share}.")
     weights = {p.name: p.synapses[0].weight for p in graph.populations if isinstance(p.synapses[0], Routing)}
-    if share and not weights:
-        warn("This model has no LSTR routing, so --prune-routing has no effect.")
     if not share or not weights:
         return graph
     dense = np.stack(list(weights.values()))  # (layers, heads, to joint, from joint)
     if moments is None:
         rank = np.argsort(np.argsort(dense, axis=-1, kind="stable"), axis=-1)
-        sparse = dense * (rank >= min(round(share * graph.joints), graph.joints - 1))
+        sparse = dense * (rank >= min(round(share * dense.shape[-1]), dense.shape[-1] - 1))
     else:
         sparse = _prune_by_error(dense, np.stack([moments[name].products for name in weights]), share)
     sparse = sparse * dense.sum(axis=-1, keepdims=True) / sparse.sum(axis=-1, keepdims=True)
@@ -43,6 +40,8 @@ def prune_routing(graph: Graph, share: float, moments: Mapping[str, Moments] | N
 
 
 def _prune_by_error(dense: Array, products: Array, share: float) -> Array:
+    from scipy.optimize import nnls
+
     joints = dense.shape[-1]
     size = np.trace(products, axis1=-2, axis2=-1)[..., None, None] / joints + 1e-9
     # A made-up frame in which every joint fires, counted heavily, holds each row near its sum.

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from s3t_deploy.errors import listing, warn
+from s3t_deploy.errors import listing
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, Array
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, INPUT_LIMIT, Embedding, Head, S3Engine
@@ -20,7 +20,6 @@ _MEMORY_PEAK = 1023  # with a 12-bit decay, the S3 update stays exact in float32
 def quantise_current(op: Node, scale: float, limit: int) -> Embedding | S3Engine:
     """Make a host op send whole numbers, `scale` for each 1.0, saturated to `limit`."""
     assert isinstance(op, Embedding | S3Engine)
-    _warn_if_saturated(op, scale, limit)
     if isinstance(op, Embedding):
         unit = 2.0**INPUT_FRACTION_BITS
         weight, bias = _exact_grid(op.weight * scale / unit, op.bias * scale, 4 * INPUT_LIMIT, _FLOAT64_BITS)
@@ -39,8 +38,9 @@ def memory_peak(decay: Array, gain: Array) -> Array:
 
 
 def quantise_head(head: Head, graph: Graph) -> Head:
-    most = sum(graph.peak(source) for source in head.sources) * graph.joints * graph.persons
-    spare_bits = graph.window.bit_length()  # for the running sum over frames
+    assert graph.reset or not head.summed, "a sum that is never reset has no bound"
+    most = sum(graph.peak(source) for source in head.sources) * graph.shape(head.sources[0]).positions * graph.copies
+    spare_bits = (graph.reset or 0).bit_length() * head.summed  # for the running sum over frames
     weight, bias = _exact_grid(head.weight, head.bias, most, _FLOAT64_BITS - spare_bits)
     return replace(head, weight=weight, bias=bias)
 
@@ -65,11 +65,12 @@ def _exact_grid(weight: Array, bias: Array, peak: Array | int, bits: int) -> tup
         step = np.where(over, 2 * step, step)
 
 
-def _warn_if_saturated(op: Embedding | S3Engine, scale: float, limit: int) -> None:
+def saturation_notes(op: Node, scale: float, limit: int) -> list[str]:
+    assert isinstance(op, Embedding | S3Engine)
     # Inputs are of the order of 1: standard deviations, or a memory between 0 and 1.
-    reach = np.maximum(np.abs(op.weight).max(axis=0), np.abs(op.bias)) * scale
-    if (channels := np.flatnonzero(reach > 4 * limit)).size:
-        warn(
-            f"{op.name} has parameters so large that the current of channel {listing(channels)} saturates. "
-            "Nothing wraps, but those neurons recover sooner from inhibition. Check its batch norm."
-        )
+    channels = np.flatnonzero(np.maximum(np.abs(op.weight).max(axis=0), np.abs(op.bias)) * scale > 4 * limit)
+    note = (
+        f"{op.name} has parameters so large that the current of channel {listing(channels)} saturates. "
+        "Nothing wraps, but those neurons recover sooner from inhibition. Check its batch norm."
+    )
+    return [note] if channels.size else []

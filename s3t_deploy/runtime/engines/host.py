@@ -9,10 +9,13 @@ import onnxruntime
 
 from s3t_deploy.errors import DeployError, first_line
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.host_ops import HostOp, HostProgram
+from s3t_deploy.ir.graph import Graph, Node
+from s3t_deploy.ir.host_ops import HostProgram
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.engines.base import Engine
+from s3t_deploy.runtime.engines.reference import ReferencePart
+from s3t_deploy.skeletons.skate_inputs import model_inputs
 
-STATE_PREFIX = "state."  # an input that is zero at the start of a clip
-NEXT_PREFIX = "next."  # the output that gives it for the next call
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(bool)": np.bool_}
 
 HostState = list[Array]
@@ -55,17 +58,43 @@ class OnnxModel:
         return DeployError(f"ONNX Runtime cannot run host stage {self.name}: {first_line(error)}. Export again.")
 
 
-class HostStage(OnnxModel):
-    def __init__(self, program: HostOp, persons: int) -> None:
-        assert isinstance(program, HostProgram)
+class OnnxPart(OnnxModel):
+    def __init__(self, program: HostProgram, graph: Graph) -> None:
         super().__init__(program.name, program.model)
-        self.persons = persons
+        self.names, self.sources, self.copies = [program.name], program.sources, graph.copies
+        self.real = [graph.signals[source].values == "real" for source in program.sources]
         self.states = [(v.shape, _DTYPES[v.type]) for v in self.session.get_inputs()[len(program.sources) :]]
 
-    def advance(self, signals: Sequence[Array], state: HostState | None = None) -> tuple[Array, HostState]:
-        """(output, next state) for some frames of each source. A clip starts with no state."""
+    def advance(self, signals: Signals, state: HostState | None) -> tuple[Signals, HostState]:
+        """What it sends for some frames of each source, and its next state. That is None after a reset."""
+        inputs = [
+            signals[s].astype(np.float32) if real else signals[s]
+            for s, real in zip(self.sources, self.real, strict=True)
+        ]
         if state is None:
-            sizes = {"rows": signals[0].shape[1], "clips": signals[0].shape[1] // self.persons}
+            sizes = {"rows": inputs[0].shape[1], "clips": inputs[0].shape[1] // self.copies}
             state = [np.zeros([sizes.get(size, size) for size in shape], dtype) for shape, dtype in self.states]
-        output, *state = self.run([*signals, *state])
-        return output, state
+        output, *state = self.run([*inputs, *state])
+        return {self.name: output if output.ndim == 4 else output[:, :, None]}, state  # a head has no positions
+
+
+def host_part(nodes: tuple[Node, ...], graph: Graph) -> OnnxPart | ReferencePart:
+    return OnnxPart(nodes[0], graph) if isinstance(nodes[0], HostProgram) else ReferencePart(nodes, graph)
+
+
+class WholeModelEngine(Engine):
+    """Of a host-only bundle: one ONNX model that takes a whole clip. Its logits come once, after the last frame."""
+
+    batch = 1
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        (program,) = graph.nodes
+        assert isinstance(program, HostProgram)
+        self.model = OnnxModel(program.name, program.model)
+
+    def run(self, inputs: Signals, record: bool = False) -> Signals:
+        (rows,) = inputs.values()
+        clips = np.split(rows, rows.shape[1] // self.graph.copies, axis=1)
+        logits = [self.model.run(model_inputs(clip[None]))[0] for clip in clips]
+        return inputs | {self.model.name: np.array([logits], np.float64)}

@@ -1,20 +1,24 @@
-"""Driving a scheduled chip one frame a step, with the host stages between its steps."""
+"""Driving a scheduled chip a step at a time, with the host's parts between its steps."""
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 
+from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.graph import LOGITS
-from s3t_deploy.mapping.schedule import Schedule
-from s3t_deploy.runtime.engines.base import Engine, Run, input_signals
-from s3t_deploy.runtime.engines.host import HostStage, HostState
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.signals import DTYPES, Signals
+from s3t_deploy.mapping.clock import Clock
+from s3t_deploy.mapping.schedule import Schedule, schedule
+from s3t_deploy.runtime.engines.base import Engine, Stream
+from s3t_deploy.runtime.engines.host import host_part
 
 
 class Chip(Protocol):
-    """Something that runs a schedule's populations. Signals are (persons, joints, channels)."""
+    """Something that runs a schedule's populations. Signals are (copies, positions, channels)."""
 
     def receive(self) -> dict[str, Array]:
         """What every population sends in this step."""
@@ -25,68 +29,147 @@ class Chip(Protocol):
     def close(self) -> None: ...
 
 
-class PipelineEngine(Engine):
-    """Clips follow each other with no gap, through one chip that keeps running between calls."""
+class Pipeline:
+    """One chip, and the host around it."""
 
-    batch_clips = 32  # each call ends by draining the pipeline
+    def __init__(self, plan: Schedule, start_chip: Callable[[Schedule], Chip]) -> None:
+        self.plan, graph = plan, plan.graph
+        self.clock, self.steps = Clock(0, plan.period, plan.reset_steps), 0
+        self.parts = [host_part(part, graph) for part in graph.parts if not graph.on_chip(part[0].name)]
+        self.states: list[Any] = [None] * len(self.parts)
+        self.silence: Signals = {
+            name: np.zeros((graph.copies, *signal.shape.grid), DTYPES[signal.values])
+            for name, signal in graph.signals.items()
+        }
+        self.idle = {each.name: self.silence[each.name][None] for each in graph.inputs if not each.pulse}
+        waits = [(tap.source, tap.delay) for tap in plan.taps.values()]
+        waits += [(s, plan.depth[part.names[0]] - plan.depth[s]) for part in self.parts for s in part.sources]
+        # The longest wait for a source comes last.
+        self.history = {s: deque([self.silence[s]] * (wait + 1), maxlen=wait + 1) for s, wait in sorted(waits)}
+        self.chip = start_chip(plan)  # last, so that nothing can fail before somebody owns it
 
-    def __init__(self, schedule: Schedule, start_chip: Callable[[], Chip]) -> None:
-        graph = schedule.graph
-        super().__init__(graph)
-        self.schedule = schedule
-        self.host = {op.name: HostStage(op, graph.persons) for op in graph.host_ops}
-        self.states: dict[str, HostState] = {}
-        self.steps = 0
-        self.idle = np.zeros((graph.persons, graph.joints, 3), np.float32)
-        waits = [(tap.source, tap.delay) for tap in schedule.taps.values()]
-        waits += [(s, schedule.depth[op.name] - schedule.depth[s]) for op in graph.host_ops for s in op.sources]
-        self.history: dict[str, deque[Array]] = {}
-        for source, wait in sorted(waits):  # the longest wait for a source comes last
-            silence = np.zeros((graph.persons, graph.joints, graph.channels(source)), np.uint8)
-            self.history[source] = deque([silence] * (wait + 1), maxlen=wait + 1)
-        self.chip = start_chip()  # last, so that nothing can fail before a `with` block owns it
+    def step(self, frame: Signals | None = None) -> Signals:
+        """Return what every signal carries in this step, each for the frame that has reached it.
 
-    def run(self, clips: Array, record: bool = False) -> Run:
-        self.align()
-        frames = clips.reshape(-1, *clips.shape[2:])
-        collected: dict[str, list[Array]] = {name: [] for name in (self.graph.by_name if record else [LOGITS])}
-        for step in range(len(frames) + self.schedule.latency):
-            sent = self.step(frames[step] if step < len(frames) else self.idle)
-            for name, values in collected.items():
-                if 0 <= step - self.schedule.depth[name] < len(frames):
-                    values.append(sent[name])
-        return Run.of({name: _by_frame(values, len(clips)) for name, values in collected.items()}, self.graph, record)
-
-    def align(self) -> None:
-        """Idle until the next reset, where a clip may start."""
-        while self.steps % self.graph.window:
-            self.step(self.idle)
-
-    def step(self, frame: Array) -> dict[str, Array]:
-        """Feed one frame; return what every node sends, each for the frame that has reached it."""
-        depth, window = self.schedule.depth, self.graph.window
-        inputs = input_signals(frame[None, None], starts_clip=self.steps % window == 0)
-        sent = self.chip.receive() | {name: signal[0] for name, signal in inputs.items()}
-        self._remember(sent)
-        for op in self.graph.host_ops:
-            sources = [self.history[s][-1 - (depth[op.name] - depth[s])][None] for s in op.sources]
-            state = self.states.get(op.name) if (self.steps - depth[op.name]) % window else None
-            output, self.states[op.name] = self.host[op.name].advance(sources, state)
-            sent[op.name] = output[0]
-            self._remember({op.name: output[0]})
-        self.chip.send({name: self.history[tap.source][-1 - tap.delay] for name, tap in self.schedule.taps.items()})
+        A frame goes in only at the first step of its period. Without one, zeros do.
+        """
+        plan, sent = self.plan, self.silence | self.chip.receive()
+        if self.clock.updates(self.steps):
+            inputs = plan.graph.with_pulses(frame or self.idle, self.clock.clears(self.steps))
+            sent |= {name: values[0] for name, values in inputs.items()}
+        host = {name for part in self.parts for name in part.names}
+        for name in self.history.keys() - host:
+            self.history[name].append(sent[name])
+        for index, part in enumerate(self.parts):
+            if (clock := plan.clock(part.names[0])).updates(self.steps):
+                heard = {s: self.history[s][-1 - (clock.depth - plan.depth[s])][None] for s in part.sources}
+                made, self.states[index] = part.advance(heard, None if clock.clears(self.steps) else self.states[index])
+                sent |= {name: values[0] for name, values in made.items()}
+            for name in self.history.keys() & part.names:
+                self.history[name].append(sent[name])
+        self.chip.send({name: self.history[tap.source][-1 - tap.delay] for name, tap in plan.taps.items()})
         self.steps += 1
         return sent
 
-    def _remember(self, sent: Mapping[str, Array]) -> None:
-        for name in sent.keys() & self.history.keys():
-            self.history[name].append(sent[name])
+
+class PipelineEngine(Engine):
+    """Samples follow each other through one chip, which keeps running between calls where the graph resets."""
+
+    batch = 32  # each call ends by draining the pipeline
+
+    def __init__(self, graph: Graph, profile: Profile, start_chip: Callable[[Schedule], Chip]) -> None:
+        super().__init__(graph)
+        self.profile, self.start_chip = profile, start_chip
+        self.pipeline: Pipeline | None = None
+
+    def run(self, inputs: Signals, record: bool = False) -> Signals:
+        frames, rows = next(iter(inputs.values())).shape[:2]
+        stream = _PipelinedStream(self._pipeline(self.graph.reset or frames), self.wanted(record))
+        samples = []
+        for first in range(0, rows, self.graph.copies):
+            stream.begin_anew()
+            for t in range(frames):
+                samples += stream.push({n: x[t : t + 1, first : first + self.graph.copies] for n, x in inputs.items()})
+        samples += stream.finish()
+
+        def joined(name: str) -> Array:
+            by_sample = np.concatenate([frame[name] for frame in samples])
+            return np.concatenate(np.split(by_sample, len(samples) // frames), axis=1)
+
+        return {name: joined(name) for name in stream.names}
+
+    def stream(self, record: bool = False, pass_through: bool = False) -> Stream:
+        """Only a graph that never resets is passed through: any other can pause by feeding its frames again."""
+        never = self.graph.reset is None
+        return _PipelinedStream(self._pipeline(self.graph.reset, pass_through and never), self.wanted(record))
 
     def close(self) -> None:
-        self.chip.close()
+        if self.pipeline is not None:
+            pipeline, self.pipeline = self.pipeline, None
+            pipeline.chip.close()
+
+    def _pipeline(self, reset: int | None, pass_through: bool = False) -> Pipeline:
+        """Samples of a graph that never resets are kept apart by a reset after each."""
+        if self.pipeline is None or reset is None or self.pipeline.plan.graph.reset != reset:
+            self.close()
+            plan = schedule(replace(self.graph, reset=reset), self.profile, pass_through)
+            self.pipeline = Pipeline(plan, self.start_chip)
+        return self.pipeline
 
 
-def _by_frame(values: list[Array], clips: int) -> Array:
-    """From one clip after another to (frames, rows, ...)."""
-    by_clip = np.stack(values).reshape(clips, -1, *values[0].shape)
-    return by_clip.swapaxes(0, 1).reshape(by_clip.shape[1], -1, *values[0].shape[1:])
+class _PipelinedStream(Stream):
+    """A frame's signals leave the pipeline at their depths, and it is ready once all have.
+
+    A pipeline cannot pause, since its neurons leak at every step. So after a flush has drained it, the frames since
+    the last reset are fed again, which rebuilds the same state. With no reset, only `finish` may drain it.
+    """
+
+    def __init__(self, pipeline: Pipeline, names: list[str]) -> None:
+        self.pipeline, self.plan, self.names = pipeline, pipeline.plan, names
+        self.since_reset: list[Signals] = []
+        self.flying: deque[tuple[int, Signals]] = deque()  # the step at which a frame went in, and what has come out
+        self.ready: list[Signals] = []
+        self.in_step = False
+
+    def begin_anew(self) -> None:
+        self.since_reset, self.in_step = [], False
+
+    def push(self, frame: Signals) -> list[Signals]:
+        if len(self.since_reset) == self.plan.graph.reset:
+            self.begin_anew()
+        if not self.in_step:
+            while not self.pipeline.clock.clears(self.pipeline.steps):
+                self._step()
+            for earlier in self.since_reset:
+                self._feed(earlier)
+            self.in_step = True
+        if self.plan.graph.reset:
+            self.since_reset.append(frame)
+        self.flying.append((self.pipeline.steps, {}))
+        self._feed(frame)
+        return self._taken()
+
+    def flush(self) -> list[Signals]:
+        return self.finish() if self.plan.graph.reset else []
+
+    def finish(self) -> list[Signals]:
+        while self.flying:
+            self.in_step = False
+            self._step()
+        return self._taken()
+
+    def _feed(self, frame: Signals) -> None:
+        self._step(frame)
+        while not self.pipeline.clock.updates(self.pipeline.steps):
+            self._step()
+
+    def _step(self, frame: Signals | None = None) -> None:
+        step, sent = self.pipeline.steps, self.pipeline.step(frame)
+        for entered, signals in self.flying:
+            signals |= {name: sent[name][None] for name in self.names if entered + self.plan.depth[name] == step}
+        while self.flying and len(self.flying[0][1]) == len(self.names):
+            self.ready.append(self.flying.popleft()[1])
+
+    def _taken(self) -> list[Signals]:
+        ready, self.ready = self.ready, []
+        return ready

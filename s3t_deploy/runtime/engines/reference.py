@@ -1,129 +1,77 @@
-"""The plain NumPy statement of every op, for float and integer graphs. Other engines are tested against it.
+"""The graph run by its kinds' own NumPy statements, in float or integer. Other engines are tested against it."""
 
-Sums are taken in float64, which is exact for every integer graph.
-"""
-
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from s3t_deploy.ir.arithmetic import MEMORY_SHIFT, MEMORY_UNIT, Array, charge, decay, fires
-from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Lif, Neuron, Population, Routing, Synapses, Threshold
-from s3t_deploy.ir.graph import Graph, Node
-from s3t_deploy.ir.host_ops import INPUT_LIMIT, Embedding, Head, HostLif, S3Engine
-from s3t_deploy.runtime.engines.base import Engine, Run, input_signals
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.graph import Graph, Node, is_cycle
+from s3t_deploy.ir.host_ops import HostOp
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.engines.base import DirectStream, Engine, Stream
 
-Signals = Mapping[str, Array]
+
+@dataclass
+class State:
+    earlier: Signals  # the last frames of each source that is read with a lag
+    nodes: dict[str, Any] = field(default_factory=dict)
 
 
-class ReferenceEngine(Engine):
-    def run(self, clips: Array, record: bool = False) -> Run:
-        signals = input_signals(clips.swapaxes(0, 1))
-        for node in self.graph.nodes:
-            signals[node.name] = evaluate_node(node, signals, self.graph)
-        return Run.of(signals, self.graph, record)
+class ReferencePart:
+    """A single node over all frames at once, or a cycle frame by frame."""
+
+    def __init__(self, nodes: tuple[Node, ...], graph: Graph) -> None:
+        self.nodes, self.graph, self.names = nodes, graph, [node.name for node in nodes]
+        self.sources = list(dict.fromkeys(s for node in nodes for s in node.sources if s not in self.names))
+        groups = [group for node in nodes if isinstance(node, Population) for group in node.synapses]
+        self.lagged = {source for group in groups if group.lag for source in group.sources}
+        self.longest = max((group.lag for group in groups), default=0)
+
+    def advance(self, signals: Signals, state: State | None) -> tuple[Signals, State]:
+        """What its nodes send for some frames of their sources."""
+        frames, rows = signals[self.sources[0]].shape[:2]
+        state = state or State({s: np.zeros((self.longest, rows, *self.graph.shape(s).grid)) for s in self.lagged})
+        if not is_cycle(self.nodes):
+            return self._some({name: signals[name] for name in self.sources}, frames, state), state
+        each = [self._some({s: signals[s][t : t + 1] for s in self.sources}, 1, state) for t in range(frames)]
+        return {name: np.concatenate([frame[name] for frame in each]) for name in self.names}, state
+
+    def _some(self, signals: Signals, frames: int, state: State) -> Signals:
+        for node in self.nodes:
+            signals[node.name], state.nodes[node.name] = advance_node(node, signals, frames, self.graph, state)
+        state.earlier = {s: np.concatenate([past, signals[s]])[frames:] for s, past in state.earlier.items()}
+        return {name: signals[name] for name in self.names}
+
+
+def advance_node(node: Node, signals: Signals, frames: int, graph: Graph, state: State) -> tuple[Array, Any]:
+    if isinstance(node, Population):
+        return node.neuron.run(node.current(signals, frames, state.earlier), state.nodes.get(node.name))
+    assert isinstance(node, HostOp)
+    return node.advance([signals[source] for source in node.sources], state.nodes.get(node.name), graph.copies)
 
 
 def evaluate_node(node: Node, signals: Signals, graph: Graph) -> Array:
-    """A node's output over whole clips, given its sources."""
-    return HANDLERS[type(node)](node, signals, graph)
+    """A node's output from rest, given all its sources."""
+    return advance_node(node, signals, len(signals[node.sources[0]]), graph, State({}))[0]
 
 
-def transmit(group: Synapses, x: Array) -> Array:
-    """The group's weights applied to x (..., joints, channels), in the float type of x."""
-    weight = np.asarray(group.weight, x.dtype)
-    if isinstance(group, Kernel):
-        return (x.reshape(-1, x.shape[-1]) @ weight.T).reshape(*x.shape[:-1], -1)
-    if isinstance(group, Routing):
-        by_head = x.reshape(*x.shape[:-1], len(weight), -1).swapaxes(-3, -2)
-        return (weight @ by_head).swapaxes(-3, -2).reshape(x.shape)
-    return x * weight
+class ReferenceEngine(Engine):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.parts = [ReferencePart(part, graph) for part in graph.parts]
 
+    def run(self, inputs: Signals, record: bool = False) -> Signals:
+        signals, _ = self._advance(self.graph.with_pulses(inputs), None)
+        return {name: signals[name] for name in self.wanted(record)}
 
-def step_neurons(neuron: Neuron, voltage: Array, current: Array) -> tuple[Array, Array]:
-    """One frame of any neuron: (spikes, next voltage)."""
-    if isinstance(neuron, Lif):
-        voltage = neuron.leak * voltage + (current + neuron.bias)
-        spikes = voltage >= neuron.threshold
-    elif isinstance(neuron, FixedLif):
-        voltage = charge(voltage, neuron.keep, current, neuron.bias)
-        spikes = fires(voltage, neuron.threshold)
-    elif isinstance(neuron, GatedMemory):
-        query, buffer = np.divmod(current.astype(np.int64), 2)
-        memory = decay(voltage, neuron.keep) + neuron.gain * buffer
-        level = np.minimum((memory + MEMORY_UNIT // 2) >> MEMORY_SHIFT, neuron.ceiling)
-        return (query * level).astype(np.uint8), memory
-    else:
-        sent = current > neuron.level if isinstance(neuron, Threshold) else np.maximum(current, 0)
-        return sent.astype(np.uint8), voltage
-    return spikes.astype(np.uint8), np.where(spikes, 0, voltage)
+    def stream(self, record: bool = False, pass_through: bool = False) -> Stream:
+        return DirectStream(self.graph, self.wanted(record), self._advance)
 
-
-def _spike(neuron: Neuron, current: Array) -> Array:
-    voltage = np.zeros(current.shape[1:], np.int64)
-    spikes = np.empty(current.shape, np.uint8)
-    for frame in range(len(current)):
-        spikes[frame], voltage = step_neurons(neuron, voltage, current[frame])
-    return spikes
-
-
-def _total(sources: tuple[str, ...], signals: Signals) -> Array:
-    return np.add.reduce([signals[source] for source in sources], dtype=np.float64)
-
-
-def input_current(node: Population, signals: Signals) -> Array:
-    currents = []
-    for group in node.synapses:
-        x = _total(group.sources, signals)
-        lagged = np.pad(x, [(group.lag, 0), (0, 0), (0, 0), (0, 0)])[: len(x)] if group.lag else x
-        currents.append(transmit(group, lagged))
-    return sum(currents[1:], currents[0])
-
-
-def _population(node: Population, signals: Signals, graph: Graph) -> Array:
-    return _spike(node.neuron, input_current(node, signals))
-
-
-def _current(y: Array, limit: int | None) -> Array:
-    return y if limit is None else np.clip(np.rint(y), -limit, limit).astype(np.int16)
-
-
-def _embedding(node: Embedding, signals: Signals, graph: Graph) -> Array:
-    x = signals[node.sources[0]]
-    n = (x.reshape(len(x), -1, *node.gain.shape).astype(np.float64) * node.gain + node.offset).reshape(x.shape)
-    if node.limit is not None:
-        n = np.clip(np.rint(n), -INPUT_LIMIT, INPUT_LIMIT)
-    streams = [n, n - n[:, :, node.parents], np.diff(n, axis=0, prepend=n[:1])]
-    return _current(np.concatenate(streams, axis=-1) @ node.weight + node.bias, node.limit)
-
-
-def _s3_engine(node: S3Engine, signals: Signals, graph: Graph) -> Array:
-    query, buffer = (signals[source] for source in node.sources)
-    memory, gated = np.zeros(buffer.shape[1:]), np.empty(buffer.shape)
-    for frame in range(len(buffer)):
-        memory = node.decay * memory + node.gain * buffer[frame]
-        if node.limit is not None:
-            memory = np.floor(memory + 0.5)
-        gated[frame] = query[frame] * memory
-    return _current(gated @ node.weight + node.bias, node.limit)
-
-
-def _host_lif(node: HostLif, signals: Signals, graph: Graph) -> Array:
-    return _spike(node.neuron, signals[node.sources[0]])
-
-
-def _head(node: Head, signals: Signals, graph: Graph) -> Array:
-    x = _total(node.sources, signals)
-    pooled = x.reshape(len(x), -1, graph.persons * graph.joints, x.shape[-1]).sum(axis=2)
-    current = pooled @ node.weight + node.bias
-    return np.cumsum(current if node.readout is None else _spike(node.readout, current), axis=0, dtype=np.float64)
-
-
-HANDLERS: dict[type, Callable[[Any, Signals, Graph], Array]] = {
-    Population: _population,
-    Embedding: _embedding,
-    S3Engine: _s3_engine,
-    HostLif: _host_lif,
-    Head: _head,
-}
+    def _advance(self, signals: Signals, states: list[State | None] | None) -> tuple[Signals, list[State | None]]:
+        states = states or [None] * len(self.parts)
+        for index, part in enumerate(self.parts):
+            sent, states[index] = part.advance(signals, states[index])
+            signals |= sent
+        return signals, states

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.mapping.mapped import Mapped
+from s3t_deploy.mapping.loading import loaded_cores
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tables import CoreTable
+from s3t_deploy.mapping.tiling import Tiling
 from s3t_deploy.runtime.engines.cores.core import PROBE, CoreMachine
 from s3t_deploy.runtime.engines.cores.messages import encode, joined
 
@@ -49,36 +51,37 @@ class LocalCarrier:
 
 
 class CoresChip:
-    """Persons who take turns on the chip each get a copy of the same cores here, since turns share no state."""
+    """Copies that take turns on the chip each get the same cores anew here, since turns share no state."""
 
-    def __init__(self, mapped: Mapped, carrier: Callable[[dict[int, CoreTable], dict[str, int]], Carrier]) -> None:
-        self.tiling, self.host = mapped.tiling, mapped.tables[HOST]
-        schedule = self.tiling.schedule
+    def __init__(self, tiling: Tiling, carrier: Callable[[dict[int, CoreTable], dict[str, int]], Carrier]) -> None:
+        _, tables = loaded_cores(tiling)
+        self.tiling, self.host, schedule = tiling, tables[HOST], tiling.schedule
         self.signals = {name: number for number, name in enumerate([*schedule.by_name, *schedule.taps])}
-        self.read_by_host = [self.signals[route.signal] for route in mapped.routes if route.receiver == HOST]
-        self.widths = np.array([population.channels for population in schedule.populations])
-        self.starts = np.cumsum(self.widths) - self.widths
+        self.read_by_host = [self.signals[name] for name in schedule.read_by_host]
+        self.widths = np.array([p.shape.channels for p in schedule.populations], int)
+        self.starts = np.cumsum([0, *(tiling.copies * p.shape.size for p in schedule.populations)])
         with ExitStack() as stack:
             turns = range(self.tiling.turns)
-            self.carriers = [stack.enter_context(closing(carrier(mapped.tables, self.signals))) for _ in turns]
+            self.carriers = [stack.enter_context(closing(carrier(tables, self.signals))) for _ in turns]
             self.stack = stack.pop_all()
 
     def receive(self) -> dict[str, Array]:
-        spikes = np.zeros((self.tiling.turns, self.tiling.positions, self.widths.sum()), np.uint8)
+        spikes = np.zeros((self.tiling.turns, self.starts[-1]), np.uint8)
         for turn, carrier in enumerate(self.carriers):
             real, probed = carrier.fire()
             # The host's stages get only what the cores really sent them.
             signal, position, channel, payload = joined([real, probed[~np.isin(probed[:, 0], self.read_by_host)]]).T
-            spikes[turn, position, self.starts[signal] + channel] = payload
-        graph = self.tiling.schedule.graph
-        parts = np.split(spikes.reshape(graph.persons, graph.joints, -1), self.starts[1:], axis=2)
-        return dict(zip(self.tiling.schedule.by_name, parts, strict=True))
+            spikes[turn, self.starts[signal] + position * self.widths[signal] + channel] = payload
+        return {
+            p.name: spikes[:, first:end].reshape(-1, *p.shape.grid)
+            for p, (first, end) in zip(self.tiling.schedule.populations, pairwise(self.starts), strict=True)
+        }
 
     def send(self, taps: Mapping[str, Array]) -> None:
         for turn, carrier in enumerate(self.carriers):
             outgoing = defaultdict(list)
             for route in self.host.routes:
-                values = taps[route.signal].reshape(self.tiling.turns, self.tiling.positions, -1)[turn]
+                values = taps[route.signal].reshape(self.tiling.turns, route.patch.positions, -1)[turn]
                 outgoing[route.receiver].append(encode(self.signals[route.signal], route.patch, values, route.mask))
             carrier.deliver({core: joined(batches) for core, batches in outgoing.items()})
 

@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.mapping.tables import CoreTable, SynapseTable
+from s3t_deploy.mapping.tables import CoreTable
+from s3t_deploy.runtime.engines.clocked import ClockedNeurons
 from s3t_deploy.runtime.engines.cores.messages import decode, encode, joined
-from s3t_deploy.runtime.engines.reference import step_neurons
 
 PROBE = -2  # a receiver that gets every spike, for recording only
 
@@ -17,22 +17,21 @@ class CoreMachine:
 
     def __init__(self, table: CoreTable, signals: dict[str, int]) -> None:
         self.table, self.signals, self.steps = table, signals, 0
-        self.voltages: list[Array] = [
-            np.zeros((part.patch.positions, part.patch.channels), np.int64) for part in table.slices
+        self.neurons = [
+            ClockedNeurons(part.neuron, (part.patch.positions, part.patch.channels), part.clock)
+            for part in table.slices
         ]
         self.accumulators = [
-            deque(np.zeros(voltage.shape) for _ in range(1 + max(group.delay for group in part.synapses)))
-            for part, voltage in zip(table.slices, self.voltages, strict=True)
+            deque(np.zeros(neurons.shape) for _ in range(1 + max(group.delay for group in part.synapses)))
+            for part, neurons in zip(table.slices, self.neurons, strict=True)
         ]
 
     def fire(self) -> dict[int, Array]:
         """Update the neurons; return the messages for each receiver."""
         sent, outgoing = {}, defaultdict(list)
-        for index, (part, slots) in enumerate(zip(self.table.slices, self.accumulators, strict=True)):
-            interval, offset = part.reset
-            voltage = self.voltages[index] * (self.steps % interval != offset)
-            spikes, self.voltages[index] = step_neurons(part.neuron, voltage, slots.popleft())
-            slots.append(np.zeros(voltage.shape))
+        for part, neurons, slots in zip(self.table.slices, self.neurons, self.accumulators, strict=True):
+            spikes = neurons.step(slots.popleft())
+            slots.append(np.zeros(neurons.shape))
             sent[part.population, part.patch] = spikes
             outgoing[PROBE].append(encode(self.signals[part.population], part.patch, spikes))
         for route in self.table.routes:
@@ -46,12 +45,5 @@ class CoreMachine:
         for part, slots in zip(self.table.slices, self.accumulators, strict=True):
             for group in part.synapses:
                 heard = decode(messages, [self.signals[source] for source in group.sources], group.heard)
-                slots[group.delay] += _weighted(group, heard)
-
-
-def _weighted(group: SynapseTable, heard: Array) -> Array:
-    if group.kind == "kernel":
-        return heard @ group.weight
-    if group.kind == "routing":
-        return np.einsum("cij,jc->ic", group.weight, heard)
-    return heard * group.weight
+                if heard.any() and part.clock.hears(self.steps + group.delay, group.deaf):
+                    slots[group.delay] += group.wiring.apply(heard, part.patch.positions)

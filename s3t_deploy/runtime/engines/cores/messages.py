@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.mapping.slices import Patch
+from s3t_deploy.ir.signals import Patch
 
 FIELDS = 4
 

@@ -52,12 +52,14 @@ from lava.magma.runtime.message_infrastructure.shared_memory_manager import Shar
 from lava.proc.conv.models import AbstractPyConvModel
 from lava.proc.conv.process import Conv
 from lava.proc.graded.process import GradedReluVec
-from lava.proc.lif.process import LIFReset
+from lava.proc.io.reset import Reset
+from lava.proc.lif.process import LIF, LIFReset
 from lava.proc.sparse.models import PyDelaySparseModelBitAcc, PySparseModelBitAcc
 from lava.proc.sparse.process import DelaySparse, Sparse
 
 __all__ = [
     "CPU",
+    "LIF",
     "AbstractProcess",
     "Conv",
     "DelaySparse",
@@ -72,6 +74,7 @@ __all__ = [
     "PyInPort",
     "PyLoihiProcessModel",
     "PyOutPort",
+    "Reset",
     "RunContinuous",
     "Sparse",
     "Var",

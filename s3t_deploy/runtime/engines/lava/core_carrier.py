@@ -47,7 +47,7 @@ class LavaCarrier:
                 "process each. Use --backend cores, which runs the same cores in one process."
             )
         self.sizes = port_sizes(tables)
-        builder = "s3t_deploy.runtime.engines.lava.core_network:core_network"
+        builder = f"{__package__}.core_network:core_network"
         self.supervisor = Supervisor(builder, (tables, signals), cores, stall_seconds)
 
     def fire(self) -> tuple[Array, Array]:

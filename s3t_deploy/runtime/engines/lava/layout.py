@@ -3,27 +3,40 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from s3t_deploy.ir.chip_ops import FixedLif, Population, Rectifier, Synapses
+import numpy as np
+
+from s3t_deploy.hw_profiles.schema import Profile
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.neurons import Neuron
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.synapses import Synapses
+from s3t_deploy.mapping.clock import Clock
 from s3t_deploy.mapping.schedule import Schedule
 
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """Populations of one depth with the same neuron constants, side by side along the channel axis."""
+    """Populations of one depth, kind and numbers, side by side along the channel axis."""
 
     populations: tuple[Population, ...]
+    clock: Clock
 
     @property
     def name(self) -> str:
         return "+".join(population.name for population in self.populations)
 
-    @property
-    def channels(self) -> int:
-        return sum(population.channels for population in self.populations)
-
     def slices(self) -> dict[str, slice]:
         first = 0
-        return {p.name: slice(first, first := first + p.channels) for p in self.populations}
+        return {p.name: slice(first, first := first + p.shape.channels) for p in self.populations}
+
+    def flat_neuron(self, copies: int) -> Neuron:
+        """With a constant for each neuron, in the order of a port."""
+
+        def joined(name: str, _: Array) -> Array:
+            parts = [np.broadcast_to(p.neuron.arrays[name], (copies, *p.shape.grid)) for p in self.populations]
+            return np.concatenate(parts, axis=-1).ravel()
+
+        return self.populations[0].neuron.with_arrays(joined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,43 +46,33 @@ class Link:
     group: Synapses
     sources: tuple[tuple[str, slice], ...]
     target: tuple[str, slice]
+    clock: Clock  # of the target
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    grid: tuple[int, int]  # persons, joints
-    window: int
+    schedule: Schedule
+    profile: Profile
     banks: tuple[Bank, ...]
-    depth: dict[str, int]  # of each bank
-    channels: dict[str, int]  # of each bank and tap
+    shapes: dict[str, tuple[int, int, int]]  # of each bank and tap: (copies, positions, channels)
     links: dict[int, list[Link]]  # by the depth that they lead into
+    stock: bool  # a process for each population and synapse group, as a hardware back end wants them
 
 
-def lay_out(schedule: Schedule) -> Layout:
+def lay_out(schedule: Schedule, profile: Profile, stock: bool = False) -> Layout:
     members = defaultdict(list)
-    for population in schedule.populations:
-        members[schedule.depth[population.name], _constants(population)].append(population)
-    banks = tuple(Bank(tuple(populations)) for populations in members.values())
-    place = {name: (name, slice(0, schedule.channels(name))) for name in schedule.taps}
+    for p in schedule.populations:
+        members[p if stock else (schedule.depth[p.name], p.shape.positions, type(p.neuron), p.neuron.numbers)].append(p)
+    banks = tuple(Bank(tuple(each), schedule.clock(each[0].name)) for each in members.values())
+    place = {name: (name, slice(0, schedule.shape(name).channels)) for name in schedule.taps}
     place |= {name: (bank.name, channels) for bank in banks for name, channels in bank.slices().items()}
+    # The last member of a bank ends where the bank does.
+    shapes = {
+        end: (schedule.graph.copies, schedule.shape(name).positions, part.stop) for name, (end, part) in place.items()
+    }
     links = defaultdict(list)
-    for population in schedule.populations:
-        for group in population.synapses:
-            link = Link(group, tuple(place[source] for source in group.sources), place[population.name])
-            links[schedule.depth[population.name]].append(link)
-    graph = schedule.graph
-    return Layout(
-        grid=(graph.persons, graph.joints),
-        window=graph.window,
-        banks=banks,
-        depth={bank.name: schedule.depth[bank.populations[0].name] for bank in banks},
-        channels={name: schedule.channels(name) for name in schedule.taps} | {b.name: b.channels for b in banks},
-        links=dict(links),
-    )
-
-
-def _constants(population: Population) -> object:
-    neuron = population.neuron
-    if isinstance(neuron, FixedLif):
-        return neuron.keep, neuron.threshold
-    return Rectifier if isinstance(neuron, Rectifier) else neuron  # a gated memory equals only itself
+    for p in schedule.populations:
+        for group in p.synapses:
+            sources = tuple(place[source] for source in group.sources)
+            links[schedule.depth[p.name]].append(Link(group, sources, place[p.name], schedule.clock(p.name)))
+    return Layout(schedule, profile, banks, shapes, dict(links), stock)

@@ -77,11 +77,11 @@ class Network:
         config.exception_proc_model_map = {p: stock.get(type(p)) or p.make_model() for p in self.processes}
         return config
 
-    def feed(self, source: str, port: Any, via: tuple[int, ...] | None = None) -> None:
-        """Connect an in-port to one of `outputs`, reshaped to `via`, or else list it under a tap."""
+    def feed(self, source: str, port: Any) -> None:
+        """Connect an in-port to one of `outputs`, in its own shape, or else list it under a tap."""
         if source not in self.outputs:
             self.inputs.setdefault(source, []).append(port)
-        elif via is None:
+        elif len(port.shape) == 1:
             self.outputs[source].connect(port)
         else:
-            self.outputs[source].reshape(via).connect(port)
+            self.outputs[source].reshape(port.shape).connect(port)

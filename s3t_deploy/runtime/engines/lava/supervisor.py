@@ -56,7 +56,7 @@ class Supervisor:
         ours, theirs = socket.socketpair()
         with theirs:
             self.worker = subprocess.Popen(
-                [sys.executable, "-m", "s3t_deploy.runtime.engines.lava.worker", str(theirs.fileno())],
+                [sys.executable, "-m", f"{__package__}.worker", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=self.log,

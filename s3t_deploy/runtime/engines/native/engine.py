@@ -1,39 +1,53 @@
-"""The native engine: one node at a time over all frames, chip stages in compiled kernels."""
+"""The native engine: one part at a time over many frames, with the chip's in compiled kernels."""
 
 import threading
 
 import numpy as np
 
-from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.graph import LOGITS, Graph
-from s3t_deploy.runtime.engines.base import Engine, Run
-from s3t_deploy.runtime.engines.host import HostStage
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.engines.base import DirectStream, Engine, Stream
+from s3t_deploy.runtime.engines.host import host_part
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.runtime.engines.native.packing import pack
 from s3t_deploy.runtime.engines.native.workspace import Workspace
+
+_FRAMES_A_CALL = 32  # where no reset sets that
 
 
 class NativeEngine(Engine):
     """Threads can share it: each gets a workspace of its own."""
 
-    batch_clips = 1  # clips run one by one, which keeps a layer's spikes in the cache
+    batch = 1  # samples run one by one, which keeps a layer's spikes in the cache
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.host = {op.name: HostStage(op, graph.persons) for op in graph.host_ops}
+        self.host = {part[0].name: host_part(part, graph) for part in graph.parts if not graph.on_chip(part[0].name)}
         self.packed = {p.name: pack(p, graph, library().most_lines) for p in graph.populations}
         self.local = threading.local()
 
-    def workspace(self, frames: int, clips: int) -> Workspace:
-        return Workspace(self.graph, self.packed, self.host, frames, clips)
-
-    def run(self, clips: Array, record: bool = False) -> Run:
+    def run(self, inputs: Signals, record: bool = False) -> Signals:
         if not hasattr(self.local, "workspace"):
-            self.local.workspace = self.workspace(self.graph.window, 1)
-        workspace, names = self.local.workspace, list(self.graph.by_name) if record else [LOGITS]
-        collected: dict[str, list[Array]] = {name: [] for name in names}
-        for clip in clips:
-            workspace.advance(clip[:, None])
-            for name, parts in collected.items():
-                parts.append(workspace.signals[name].copy())
-        return Run.of({name: np.concatenate(parts, axis=1) for name, parts in collected.items()}, self.graph, record)
+            self.local.workspace = Workspace(self.graph, self.packed, self.host, self.graph.reset or _FRAMES_A_CALL)
+        workspace, names, copies = self.local.workspace, self.wanted(record), self.graph.copies
+        inputs = self.graph.with_pulses(inputs)
+        frames, rows = next(iter(inputs.values())).shape[:2]
+        samples = []
+        for row in range(0, rows, copies):
+            runs, state = [], None
+            for first in range(0, frames, workspace.frames):
+                some = {
+                    name: values[first : first + workspace.frames, row : row + copies]
+                    for name, values in inputs.items()
+                }
+                signals, state = workspace.advance(some, state)
+                runs.append({name: signals[name][: frames - first].copy() for name in names})
+            samples.append(_joined(runs, axis=0))
+        return _joined(samples, axis=1)
+
+    def stream(self, record: bool = False, pass_through: bool = False) -> Stream:
+        return DirectStream(self.graph, self.wanted(record), Workspace(self.graph, self.packed, self.host, 1).advance)
+
+
+def _joined(runs: list[Signals], axis: int) -> Signals:
+    return runs[0] if len(runs) == 1 else {name: np.concatenate([run[name] for run in runs], axis) for name in runs[0]}

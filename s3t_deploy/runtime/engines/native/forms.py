@@ -1,5 +1,6 @@
 """Which kernel a piece of work needs. Sizes are arguments, so a few kernels serve every model."""
 
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 LINE = 64  # channels are padded to a multiple of this: a cache line of spikes or weights
@@ -22,10 +23,18 @@ class Group(NamedTuple):
     source_bits: tuple[int, ...]  # 8 for spikes, 16 for a host's current; none for a kernel, which reads lists
 
 
+class Rule(NamedTuple):
+    """Which code updates the neurons."""
+
+    kind: type  # a key of the table in `rules`
+    variant: Hashable  # whatever else its code depends on
+    state_words: int
+
+
 class Neurons(NamedTuple):
     """A population: all its synapse groups, fused with its neurons."""
 
-    neuron: Literal["lif", "halving lif", "threshold", "rectifier", "gated memory"]
+    rule: Rule
     groups: tuple[Group, ...]
     lines: int  # of channels, whose sums are held in registers at once
 

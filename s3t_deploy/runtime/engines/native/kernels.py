@@ -1,4 +1,4 @@
-"""The compiled loops. A signal is (frames, positions, channels), where a position is one joint of one row.
+"""The compiled loops. A signal is (frames, positions, channels), where a position is one place of one row.
 
 A neuron mostly does what it did a frame before, so a kernel's sum is carried from frame to frame, and only
 the rows of weights whose input changed are added or taken away. Sums are 16 bits wide and may wrap on the
@@ -8,8 +8,8 @@ way: the loader has proved that every final sum fits.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s3t_deploy.ir.arithmetic import DECAY_SHIFT, DECAY_UNIT, MEMORY_SHIFT, MEMORY_UNIT, VOLTAGE_LIMIT, VOLTAGE_SHIFT
 from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Calls, Changes, Form, Group, Neurons
+from s3t_deploy.runtime.engines.native.rules import RULES, Lanes
 from s3t_deploy.runtime.engines.native.vectors import Function, Value, Variable
 
 
@@ -100,7 +100,7 @@ def _read(f: Function, index: int, group: Group, offset: Value) -> Value:
 
 def _route(f: Function, index: int, group: Group, sums: list[Value], position: Value, offset: Value) -> list[Value]:
     """Add LSTR's output. Its weights are (to joint, from joint, channels)."""
-    totals, joints, channels = [Variable(total) for total in sums], f["joints"], f["channels"]
+    totals, joints, channels = [Variable(total) for total in sums], f[f"joints {index}"], f["channels"]
     joint = position - position.over(joints) * joints
     first = offset - offset.over(channels) * channels
     with f.loop(joints) as other:
@@ -115,10 +115,14 @@ def _neurons(f: Function, form: Neurons) -> None:
     halves, channels = range(0, form.lines * LINE, HALF), f["channels"]
     with f.loop(channels, step=form.lines * LINE) as first, f.loop(f["positions"]) as position:
         kernels = _KernelSums(f, form.lines)
-        states = [Variable(f.zeros(32, HALF)) for _ in halves]
-        kept = [f["state"] + (position * channels + first + half) * 4 for half in halves]
+        states = [[Variable(f.zeros(32, HALF)) for _ in range(form.rule.state_words)] for _ in halves]
+        kept = [
+            (state, f["state"] + ((f["positions"] * word + position) * channels + first + half) * 4)
+            for half, words in zip(halves, states, strict=True)
+            for word, state in enumerate(words)
+        ]
         with f.when(f["state"] > 0):
-            for state, address in zip(states, kept, strict=True):
+            for state, address in kept:
                 state.value = f.load(address, 32, HALF)
         with f.loop(f["frames"]) as frame:
             offset = (frame * f["positions"] + position) * channels + first
@@ -132,41 +136,12 @@ def _neurons(f: Function, form: Neurons) -> None:
                 elif group.kind == "one-to-one":
                     weighted = (_read(f, index, group, offset + half) * f[f"weight {index}"] for half in halves)
                     sums = [total + more for total, more in zip(sums, weighted, strict=True)]
-            for half, current, state in zip(halves, sums, states, strict=True):
-                f.store(f["spikes"] + offset + half, _RULES[form.neuron](f, current, state, first + half).to(8))
+            for half, current, words in zip(halves, sums, states, strict=True):
+                sent = RULES[form.rule.kind].write(Lanes(f, first + half, words, form.rule.variant), current)
+                f.store(f["spikes"] + offset + half, sent.to(8))
         with f.when(f["state"] > 0):
-            for state, address in zip(states, kept, strict=True):
+            for state, address in kept:
                 f.store(address, state.value)
 
 
-def _decayed(size: Value, keep: Value) -> Value:
-    # 23 bits times 12 would overflow, so the two halves of the number decay apart.
-    return (size >> DECAY_SHIFT) * keep + (((size & DECAY_UNIT - 1) * keep) >> DECAY_SHIFT)
-
-
-def _fire(f: Function, current: Value, voltage: Variable, channel: Value, kept: Value) -> Value:
-    charged = kept + (current.to(32) << VOLTAGE_SHIFT) + f.load(f["bias"] + channel * 4, 32, HALF)
-    silent = charged < (f["threshold"] << VOLTAGE_SHIFT) + 1
-    voltage.value = charged.at_least(-VOLTAGE_LIMIT).where(silent, 0)
-    return f.zeros(8, HALF).where(silent, 1)
-
-
-def _lif(f: Function, current: Value, voltage: Variable, channel: Value) -> Value:
-    kept = _decayed(voltage.value.at_least(-voltage.value), f["keep"])
-    return _fire(f, current, voltage, channel, kept.where(voltage.value > 0, -kept))
-
-
-def _gated_memory(f: Function, current: Value, memory: Variable, channel: Value) -> Value:
-    keep, gain = (f.load(f[name] + channel * 4, 32, HALF) for name in ("keep", "gain"))
-    memory.value = _decayed(memory.value, keep) + gain.where((current & 1) > 0, 0)
-    return ((memory.value + MEMORY_UNIT // 2) >> MEMORY_SHIFT).at_most(f["ceiling"]).where(current > 1, 0)
-
-
-_RULES: dict[str, Callable[[Function, Value, Variable, Value], Value]] = {
-    "lif": _lif,
-    "halving lif": lambda f, current, voltage, channel: _fire(f, current, voltage, channel, voltage.value.over(2)),
-    "threshold": lambda f, current, *_: current > f["level"],
-    "rectifier": lambda f, current, *_: current.at_least(0),
-    "gated memory": _gated_memory,
-}
 _WRITERS: dict[type, Callable[[Function, Any], None]] = {Calls: _calls, Changes: _changes, Neurons: _neurons}

@@ -16,9 +16,17 @@ import platformdirs
 
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import staged
+from s3t_deploy.ir import arithmetic
 from s3t_deploy.runtime.engines.native.forms import Form
 
 _DIGEST_BYTES = 32
+
+
+def sources() -> list[Path]:
+    """Every file that could shape a kernel."""
+    return sorted(
+        path for folder in (Path(__file__).parent, Path(arithmetic.__file__).parent) for path in folder.rglob("*.py")
+    )
 
 
 class Library:
@@ -32,9 +40,7 @@ class Library:
         self.linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
         self.addresses: dict[tuple[object, ...], int] = {}
         self.lock = threading.Lock()
-        here = Path(__file__).parent
-        sources = [here / "forms.py", here / "kernels.py", here / "vectors.py", here.parents[2] / "ir/arithmetic.py"]
-        self.stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+        self.stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources()))
         self.stamp.update(repr((llvm.get_process_triple(), self.cpu, self.features, llvm.llvm_version_info)).encode())
 
     @property

@@ -1,16 +1,21 @@
 """A population's constants, laid out as its kernel reads them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, Array
-from s3t_deploy.ir.chip_ops import FixedLif, GatedMemory, Kernel, Neuron, Population, Routing, Threshold
-from s3t_deploy.ir.graph import Graph
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Group, Neurons
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.graph import Graph, by_kind
+from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.signals import Shape
+from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Group, Neurons, Rule
+from s3t_deploy.runtime.engines.native.rules import RULES
 
+_USER = "The native engine"
 Arguments = dict[str, Array | int]  # an array stands for its address
 
 
@@ -38,40 +43,38 @@ def _by_channel(values: Array, dtype: DTypeLike) -> Array:
 
 
 def pack(population: Population, graph: Graph, most_lines: int) -> Packed:
-    total = padded(population.channels) // LINE
+    neuron, total = population.neuron, padded(population.shape.channels) // LINE
     lines = max(count for count in range(1, most_lines + 1) if total % count == 0)
-    rule, constants = _neuron(population.neuron)
+    rule = Rule(type(neuron), by_kind(RULES, neuron, _USER).variant(neuron), neuron.state_words)
+    constants: Arguments = {f.name: v for f in fields(neuron) if isinstance(v := getattr(neuron, f.name), int)}
+    constants |= {name: _by_channel(values, np.int32) for name, values in neuron.arrays.items()}
     groups = []
     for index, group in enumerate(population.synapses):
         bits = tuple(16 if graph.is_current(source) else 8 for source in group.sources)
-        if isinstance(group, Kernel):
-            groups.append(Group("kernel", ()))
-            table = _kernel_table(group.weight, lines)
-            constants |= {f"weights {index}": table, f"inputs {index}": table.shape[1]}
-        elif isinstance(group, Routing):
-            groups.append(Group("routing", bits))
-            weight = np.repeat(group.weight, population.channels // len(group.weight), axis=0)
-            constants[f"weights {index}"] = _by_channel(weight.transpose(1, 2, 0), np.int16)
-        else:
-            groups.append(Group("one-to-one", bits))
-            constants[f"weight {index}"] = int(group.weight)
+        form, own = by_kind(GROUPS, group, _USER)(group, population.shape, bits, lines)
+        groups.append(form)
+        constants |= {f"{name} {index}": value for name, value in own.items()}
     return Packed(Neurons(rule, tuple(groups), lines), constants)
 
 
-def _kernel_table(weight: Array, lines: int) -> Array:
+def _kernel(group: Kernel, target: Shape, bits: tuple[int, ...], lines: int) -> tuple[Group, Arguments]:
     """(blocks of outputs, inputs, lines, HALF): each lane holds two outputs' weights, half a line apart."""
-    whole = np.pad(weight.astype(np.int16), [(0, -size % LINE) for size in weight.shape])
+    whole = np.pad(group.weight.astype(np.int16), [(0, -size % LINE) for size in group.weight.shape])
     low, high = whole.reshape(-1, lines, 2, HALF, whole.shape[1]).transpose(2, 0, 4, 1, 3)
     table = aligned_zeros(low.shape, np.int16)
     table[...] = high * 256 + (low + 128)
-    return table
+    return Group("kernel", ()), {"weights": table, "inputs": table.shape[1]}
 
 
-def _neuron(neuron: Neuron) -> tuple[Any, Arguments]:
-    if isinstance(neuron, FixedLif):
-        rule = "halving lif" if 2 * neuron.keep == DECAY_UNIT else "lif"
-        return rule, {"keep": neuron.keep, "threshold": neuron.threshold, "bias": _by_channel(neuron.bias, np.int32)}
-    if isinstance(neuron, GatedMemory):
-        keep, gain = (_by_channel(values, np.int32) for values in (neuron.keep, neuron.gain))
-        return "gated memory", {"keep": keep, "gain": gain, "ceiling": neuron.ceiling}
-    return ("threshold", {"level": neuron.level}) if isinstance(neuron, Threshold) else ("rectifier", {})
+def _routing(group: Routing, target: Shape, bits: tuple[int, ...], lines: int) -> tuple[Group, Arguments]:
+    return Group("routing", bits), {
+        "weights": _by_channel(group.wiring(target).blocks, np.int16),
+        "joints": target.positions,
+    }
+
+
+GROUPS: dict[type, Callable[[Any, Shape, tuple[int, ...], int], tuple[Group, Arguments]]] = {
+    Kernel: _kernel,
+    Routing: _routing,
+    OneToOne: lambda group, target, bits, lines: (Group("one-to-one", bits), {"weight": int(group.weight)}),
+}

@@ -1,0 +1,50 @@
+"""The passes in their order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from s3t_deploy.compiler.passes.calibrate import measure
+from s3t_deploy.compiler.passes.partition import partition
+from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
+from s3t_deploy.compiler.passes.prune import prune_routing
+from s3t_deploy.compiler.passes.quantise import quantise
+from s3t_deploy.converters.to_onnx import with_host_programs
+from s3t_deploy.hw_profiles.schema import Profile
+from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.backends import engine_for
+
+
+@dataclass(frozen=True)
+class Choices:
+    weight_bits: WeightBits = None
+    partition: str = "paper"
+    prune_routing: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    lowered: Graph
+    graph: Graph  # in integers
+    profile: Profile
+    scales: dict[str, float]
+    bits: dict[str, int]  # of each layer with learnt weights
+    notes: list[str]  # losses that the user should know of
+
+
+def compile_graph(
+    lowered: Graph, profile: Profile, choices: Choices, samples: Iterable[Signals] | None = None
+) -> Compiled:
+    """`samples` are inputs on which to calibrate."""
+    lowered.validate()
+    graph = partition(lowered, profile, choices.partition)
+    bits, moments = bits_by_layer(graph, profile, choices.weight_bits), None
+    if samples is not None:
+        # The float graph's spikes are stood in for by those at full precision, which native gives far sooner.
+        engine = engine_for(with_host_programs(quantise(graph, profile).graph), profile, "native")
+        moments = measure(graph, (engine.run(inputs, record=True) for inputs in samples))
+    pruned = prune_routing(graph, choices.prune_routing, moments)
+    quantised = quantise(pruned, profile, choices.weight_bits, moments)
+    unused = ["This model has no LSTR routing, so --prune-routing has no effect."]
+    notes = unused * (choices.prune_routing > 0 and pruned is graph) + quantised.notes
+    return Compiled(lowered, quantised.graph, profile, quantised.scales, bits, notes)

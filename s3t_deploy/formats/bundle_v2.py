@@ -1,0 +1,96 @@
+"""Format 2 of a bundle's manifest.json: everything about a bundle that NIR and ONNX cannot hold."""
+
+import hashlib
+import json
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from s3t_deploy.formats import bundle_v1 as v1
+from s3t_deploy.formats import profile_v2
+from s3t_deploy.formats.bundle_v1 import ChipStage, Origin, Recipe
+from s3t_deploy.formats.profile_v2 import ProfileV2
+from s3t_deploy.formats.record import Record
+
+Axes = Annotated[list[PositiveInt], Field(min_length=1, max_length=4)]  # channels, then space
+
+
+class Input(Record):
+    name: str
+    shape: Axes
+    values: Literal["spikes", "current", "real"]
+    peak: int = Field(default=1, ge=1, lt=2**15)
+    pulse: Literal["start", "always"] | None = None
+
+
+class Program(Record):
+    inputs: list[Input] = Field(min_length=1)
+    outputs: list[str] = Field(min_length=1)
+    layers: list[str]  # the model's own, as against gates
+    copies: int = Field(ge=1, le=2)
+    reset: PositiveInt | None  # frames; None is never
+
+
+class HostStage(Record):
+    place: Literal["host"] = "host"
+    file: str = Field(pattern=r"^host/[\w.-]+\.onnx$")
+    sha256: str
+    inputs: list[str] = Field(min_length=1)
+    output: str
+    kind: Literal["embedding", "s3-engine", "lif", "head", "whole-model"]
+    shape: Axes
+    limit: int | None  # of the current that it sends, if it sends one
+
+
+class Manifest(Record):
+    format: Literal["s3t-bundle"] = "s3t-bundle"
+    format_version: Literal[1, 2] = 2  # in which it is stored
+    written_by: str
+    origin: Origin
+    recipe: Recipe
+    input_rms: float = Field(ge=0)  # of the preprocessed training clips, from the input batch norm
+    class_names: list[str]
+    program: Program
+    profile: ProfileV2 | None  # None for a bundle with no chip part
+    macs: int | None = Field(None, ge=0)  # a clip, of such a bundle
+    persons_run: Literal["side-by-side", "in-turn"] = "side-by-side"
+    partition: Literal["paper", "on-chip"] = "paper"
+    calibration_clips: int = Field(0, ge=0)
+    pruned_routing: float = Field(0, ge=0, lt=1)  # the share of LSTR's entries that was dropped
+    also_written: list[str] = Field(default_factory=list)  # files for other tools; running the bundle reads none
+    dt: float = 1e-4  # seconds a step, as the NIR files count them
+    rounding: Literal["lava-bit-accurate"] = "lava-bit-accurate"
+    scales: dict[str, float] = Field(default_factory=dict)  # for each layer, the integer input units in 1.0
+    stages: list[Annotated[ChipStage | HostStage, Field(discriminator="place")]]
+    seal: str = ""
+
+    def expected_seal(self) -> str:
+        """A hash of what decides the scores and lies in no other file. Class names may be edited."""
+        content = self.model_dump(mode="json", include={"recipe", "program"})
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+    def sealed(self) -> "Manifest":
+        return self.model_copy(update={"seal": self.expected_seal()})
+
+
+def upgrade(old: v1.Manifest | v1.HostManifest) -> Manifest:
+    """Format 1 held an S3T-Former or a SkateFormer, so its recipe implies its program."""
+    recipe, fields = old.recipe, old.model_dump(exclude={"target", "file", "sha256"})
+    program = {"outputs": ["head"], "copies": recipe.persons, "reset": recipe.window}
+    if isinstance(old, v1.HostManifest):
+        inputs = [Input(name="skeleton", shape=[4, recipe.joints], values="real")]
+        stage = {"file": old.file, "sha256": old.sha256, "inputs": ["skeleton"], "output": "head", "limit": None}
+        whole = stage | {"place": "host", "kind": "whole-model", "shape": [len(old.class_names)]}
+        fields |= {"profile": None, "stages": [whole], "program": program | {"inputs": inputs, "layers": []}}
+        return Manifest.model_validate(fields).sealed()
+    inputs = [
+        Input(name="skeleton", shape=[3, recipe.joints], values="real"),
+        Input(name="start", shape=[1, recipe.joints], values="spikes", pulse="start"),
+    ]
+    for stage in (stage for stage in fields["stages"] if stage["place"] == "host"):
+        stage["shape"] = [stage.pop("channels"), *[recipe.joints] * (stage["kind"] != "head")]
+    fields |= {
+        "profile": profile_v2.upgrade(old.profile),
+        "program": program | {"inputs": inputs, "layers": [*old.scales]},
+    }
+    return Manifest.model_validate(fields).sealed()

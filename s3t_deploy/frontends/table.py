@@ -1,0 +1,34 @@
+"""One entry for each thing that `export` reads."""
+
+import pkgutil
+
+from s3t_deploy.errors import DeployError, listing
+from s3t_deploy.frontends.base import FrontEnd, Model, ModelSource
+
+
+def _is_s3t_former(source: ModelSource) -> bool:
+    from s3t_deploy.models.layouts import revision_of
+
+    return revision_of(source.weights) is not None
+
+
+def _is_skateformer(source: ModelSource) -> bool:
+    from s3t_deploy.models.skateformer_checkpoint import is_skateformer
+
+    return is_skateformer(source.weights)
+
+
+FRONT_ENDS = (
+    FrontEnd("an S3T-Former", _is_s3t_former, f"{__package__}.s3t_former:load"),
+    FrontEnd("a SkateFormer", _is_skateformer, f"{__package__}.skateformer:load"),
+)
+
+
+def load_model(source: ModelSource) -> Model:
+    for front_end in FRONT_ENDS:
+        if front_end.recognises(source):
+            return pkgutil.resolve_name(front_end.load)(source)
+    raise DeployError(
+        f"{source.path} is not {' or '.join(front_end.name for front_end in FRONT_ENDS)}: its keys are "
+        f"{listing(source.weights, 3)}. Give one of those."
+    )

@@ -1,0 +1,75 @@
+"""The S3-Engine as a programmable neuron."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import nir
+import numpy as np
+
+from s3t_deploy.hw_profiles.schema import Profile
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, MEMORY_SHIFT, MEMORY_UNIT, VOLTAGE_LIMIT, Array, decay
+from s3t_deploy.ir.neurons.base import Neuron
+from s3t_deploy.ir.nir_names import DT, by_channel, facts_of, full, nested, same_spelling, whole
+from s3t_deploy.ir.signals import Shape, Signal
+
+
+@dataclass(frozen=True, eq=False)
+class GatedMemory(Neuron):
+    """Its one accumulator holds two spikes: x = 2 * q + b.
+
+    m[t] = floor(m[t-1] * keep / 4096) + gain * b[t]; sends q[t] * min(m[t] / 1024 rounded half up, ceiling).
+    """
+
+    keep: Array  # (channels,)
+    gain: Array  # (channels,)
+    ceiling: int
+
+    reason = "a programmable neuron holds the S3 memory, gates it by Q and sends it graded"
+    needs = ("graded_spikes", "programmable_neurons")
+
+    def step(self, state: Array, current: Array) -> tuple[Array, Array]:
+        query, buffer = np.divmod(current.astype(np.int64), 2)
+        memory = decay(state, self.keep) + self.gain * buffer
+        level = np.minimum((memory[0] + MEMORY_UNIT // 2) >> MEMORY_SHIFT, self.ceiling)
+        return (query * level).astype(np.uint8), memory
+
+    def sends(self, shape: Shape) -> Signal:
+        return Signal(shape, "spikes", self.ceiling)
+
+    def problems(self, low: Array, high: Array, profile: Profile) -> Iterator[str]:
+        bounded = (self.keep >= 0) & (self.gain >= 0) & (self.gain < VOLTAGE_LIMIT * (1 - self.keep / DECAY_UNIT))
+        if low.min() < 0 or high.max() > 3 or not bounded.all():
+            yield "has an input that is not two spikes, or a memory that can leave 24 bits"
+
+    def to_nir(self, shape: Shape) -> nir.NIRNode:
+        """NIR has no product, but q * m is the number of raised thresholds that m + lift * q passes."""
+        steps, lift = 1 / (1 - self.keep / DECAY_UNIT), 2.0 * (self.ceiling + 1)
+        levels = {
+            f"over_{k}": nir.Threshold(full(lift + k + 0.5 - 0.5 / MEMORY_UNIT, shape)) for k in range(self.ceiling)
+        }
+        nodes = {
+            "query": nir.Threshold(full(1, shape)),
+            "without_query": nir.Scale(full(-2, shape)),
+            "memory": nir.LI(full(steps * DT, shape), full(steps * self.gain / MEMORY_UNIT, shape), full(0, shape)),
+            "lift": nir.Scale(full(lift, shape)),
+            **levels,
+        }
+        edges = [("input", "query"), ("query", "without_query"), ("query", "lift"), ("input", "memory")]
+        edges += [("without_query", "memory")]
+        edges += [edge for name in levels for edge in (("memory", name), ("lift", name), (name, "output"))]
+        return nested(nodes, edges, shape, neuron="gated memory")
+
+    @classmethod
+    def from_nir(cls, node: nir.NIRNode, name: str) -> "GatedMemory | None":
+        if facts_of(node).get("neuron") != "gated memory":
+            return None
+        memory = node.nodes["memory"]
+        steps = by_channel(memory.tau, f"tau of {name}") / DT
+        neuron = cls(
+            keep=whole((1 - 1 / steps) * DECAY_UNIT, f"a decay of {name}"),
+            gain=whole(by_channel(memory.r, f"r of {name}") / steps * MEMORY_UNIT, f"a gain of {name}"),
+            ceiling=sum(part.startswith("over_") for part in node.nodes),
+        )
+        if not same_spelling(node, neuron.to_nir(Shape.of(memory.tau.shape))):
+            raise ValueError(f"the nodes of {name} do not add up to a gated memory")
+        return neuron

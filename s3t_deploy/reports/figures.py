@@ -1,0 +1,192 @@
+"""The report's figures, as `report --json` prints them. A `Span` is [low, high]."""
+
+from typing import Any, TypedDict
+
+Span = list[float]
+
+
+class Resources(TypedDict):
+    neurons: int
+    groups: int
+    synapse_words: int
+    synapse_bytes: int
+    input_axons: int
+    output_axons: int
+    entries: int
+
+
+class Limits(TypedDict):
+    """Of a core; None where the target has no such limit."""
+
+    neurons: int
+    groups: int | None
+    synapse_words: int
+    synapse_bytes: int
+    input_axons: int
+    output_axons: int
+    entries: int | None
+
+
+class SliceFigures(TypedDict):
+    population: str
+    positions: list[int]  # first and end
+    channels: list[int]
+
+
+class CoreActivity(TypedDict, total=False):
+    """Means for a clip, unless the report is static."""
+
+    spikes: float
+    synops: float
+    messages_in: float
+    messages_out: float
+    step_us: Span
+    dynamic_uj: Span
+
+
+class CoreFigures(Resources, CoreActivity):
+    chip: int
+    core: int
+    x: int
+    y: int
+    delay_neurons: int  # slots of synaptic delay that take a neuron's place
+    use: float  # the share of its fullest resource
+    fullest: str
+    slices: list[SliceFigures]
+
+
+class OpFigures(TypedDict):
+    op: str
+    place: str
+    reason: str
+
+
+class PopulationFigures(TypedDict):
+    name: str
+    role: str  # layer, gate or relay
+    depth: int
+    neurons: int
+    synapse_bytes: int
+
+
+class MeshFigures(TypedDict):
+    chips: int
+    cores: int
+    columns: int
+    rows: int
+    cores_a_tile: int
+
+
+class PlacementFigures(TypedDict):
+    seed: int
+    traffic: str
+    spike_hops: float
+    random_spike_hops: float
+
+
+class LinkFigures(TypedDict):
+    x: int
+    y: int
+    direction: str
+    messages: float
+
+
+class ActivityFigures(TypedDict):
+    """Means for a clip."""
+
+    origin: str
+    clips: int
+    frames: float
+    spikes: float
+    synops: float
+    routing_synops: float
+    messages: float
+    messages_from_host: float
+    messages_to_host: float
+    firing_rates: dict[str, float]
+    links: list[LinkFigures]
+
+
+class CostFigures(TypedDict):
+    step_us: Span
+    step_parts_us: dict[str, Span]
+    busiest: list[str]
+    steps_a_clip: int
+    host_round_trips: int
+    idle_steps: int
+    latency_ms: Span
+    clips_a_second: Span
+    energy_mj: dict[str, Span]
+    dynamic_mj: dict[str, Span]
+
+
+class PaperFigures(TypedDict):
+    macs: int
+    sops: float
+    sops_by_input: float
+    dense_macs: int
+    energy_mj: float
+    energy_by_input_mj: float
+    dense_mj: float
+    share_of_dense: float
+    share_of_dense_by_input: float
+
+
+class PartitionFigures(TypedDict, total=False):
+    """Either `unavailable`, with the reason, or all the others."""
+
+    unavailable: str
+    cores: int
+    chips: int
+    limited_by: str
+    crossings: int  # of a frame, each way
+    latency_ms: Span | None
+    energy_mj: Span | None
+
+
+class Constant(TypedDict):
+    name: str
+    value: Any
+    mark: str
+    source: str
+    note: str
+
+
+class ModelFigures(TypedDict):
+    checkpoint: str
+    weights_sha256: str
+    parameters: int
+    settings: dict[str, str | bool | int | float]
+    window: int | None  # frames between resets
+
+
+class Figures(TypedDict):
+    basis: str
+    static: bool
+    bundle: str
+    model: ModelFigures
+    target: str
+    partition: str
+    persons: str
+    fit: str
+    chips: int
+    neurons: int
+    model_neurons: int
+    limited_by: str
+    lower_bound_cores: int
+    model_lower_bound_cores: int
+    pipeline_steps: int
+    reset_steps: int | None
+    host_macs_a_frame: int
+    limits: Limits
+    totals: Resources
+    mesh: MeshFigures
+    placement: PlacementFigures
+    ops: list[OpFigures]
+    populations: list[PopulationFigures]
+    cores: list[CoreFigures]
+    activity: ActivityFigures | None
+    cost: CostFigures | None
+    paper: PaperFigures | None
+    partitions: dict[str, PartitionFigures]
+    constants: list[Constant]

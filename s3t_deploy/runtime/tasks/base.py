@@ -1,0 +1,53 @@
+"""What every task does."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.runtime.engines.base import Engine
+from s3t_deploy.skeletons.clips import Clip, Notes, Reading, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    prefix_logits: Array  # (frames, samples, classes): the scores so far, after each frame
+    signals: Signals  # the outputs or, if recorded, every signal
+
+
+class Task(ABC):
+    class_names: list[str]
+
+    @property
+    @abstractmethod
+    def takes(self) -> str:
+        """Its data, in words that are the same for any two models of one data set."""
+
+    @abstractmethod
+    def open(self, path: Path, reading: Reading) -> Source:
+        """The samples of a file or folder, as they were recorded."""
+
+    @abstractmethod
+    def from_array(self, array: Array, reading: Reading) -> Clip: ...
+
+    @abstractmethod
+    def prepare(self, clip: Clip) -> tuple[Array, Notes]:
+        """(a sample as `inputs` takes it, what the user should know). One with nothing usable is refused."""
+
+    @abstractmethod
+    def inputs(self, samples: Array) -> Signals:
+        """For prepared samples (samples, frames, ...)."""
+
+    @abstractmethod
+    def answer(self, outputs: Signals) -> Array:
+        """The prefix logits."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """Its fields of a manifest."""
+
+    def run(self, engine: Engine, samples: Array, record: bool = False) -> Run:
+        signals = engine.run(self.inputs(samples), record)
+        return Run(self.answer(signals), signals)
