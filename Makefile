@@ -11,6 +11,10 @@ demo: $(READY)
 	$(BIN)/s3t-deploy export examples/ucla/best_model.pth --target loihi2 --out demo/s3t-bundle --force
 	$(BIN)/s3t-deploy simulate demo/s3t-bundle --stream demo/skel.npy --backend lava
 	$(BIN)/s3t-deploy report demo/s3t-bundle --stream demo/skel.npy --html demo/report.html --force
+	$(BIN)/python examples/make_clip.py demo/room.npy --recording --force
+	$(BIN)/s3t-deploy export examples/ucla-live/best_model.pth --out demo/live --force
+	$(BIN)/s3t-deploy report demo/live --data demo/room.npy --fps 15 --battery-wh 10
+	$(BIN)/s3t-deploy simulate demo/live --stream demo/room.npy --events --watch
 
 # glibc would hand each large array back to the kernel, and page faults are dear on virtual machines.
 test: export MALLOC_MMAP_THRESHOLD_ = 1000000000

@@ -37,8 +37,8 @@ def run_parts(*parts: Callable[[], None]) -> None:
 
 
 def checkpoint(name: str) -> Path:
-    if name == "example":
-        return Path(__file__).parents[1] / "examples/ucla/best_model.pth"
+    if (example := Path(__file__).parents[1] / "examples" / name.replace("example", "ucla")).is_dir():
+        return example / "best_model.pth"
     path = SHARED / "checkpoints" / name / ("weights.pt" if name.startswith("skateformer") else "best_model.pth")
     if not path.exists():
         sys.exit(f"{path} is missing. Set S3T_SHARED to the folder with the reference checkpoints and data.")
@@ -46,10 +46,18 @@ def checkpoint(name: str) -> Path:
 
 
 @cache
-def ucla() -> Path:
-    with tarfile.open(SHARED / "data/nw-ucla.tar.xz") as archive:
+def _unpacked(name: str) -> Path:
+    with tarfile.open(SHARED / f"data/{name}.tar.xz") as archive:
         archive.extractall(SCRATCH, filter="data")
-    return SCRATCH / "nw-ucla"
+    return SCRATCH / name
+
+
+def ucla() -> Path:
+    return _unpacked("nw-ucla")
+
+
+def utkinect() -> Path:
+    return _unpacked("utkinect")
 
 
 def first_clip() -> Path:

@@ -40,17 +40,31 @@ def sitting_down(frames: int = 36, turn_degrees: float = 30) -> np.ndarray:
     return clip @ np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]]) + [0.0, -0.8, 2.5]
 
 
+def in_a_room(fps: int = 15) -> tuple[np.ndarray, list[tuple[int, int, str]]]:
+    """(frames, actions): the person stands, sits down, sits, stands up and stands, under a tracker's jitter."""
+    action = sitting_down(2 * fps)
+    still = [np.repeat(action[end][None], 3 * fps, axis=0) for end in (0, -1)]
+    frames = np.concatenate([still[0], action, still[1], action[::-1], still[0]])
+    actions = [(3 * fps, 5 * fps, "sit down"), (8 * fps, 10 * fps, "stand up")]
+    return (frames + np.random.default_rng(0).normal(0, 0.003, frames.shape)).astype(np.float32), actions
+
+
 @click.command(help=__doc__)
 @click.argument("out", type=click.Path(dir_okay=False, path_type=Path), default="skel.npy")
 @click.option("--stand-up", is_flag=True, help="Play it backwards.")
+@click.option("--recording", is_flag=True, help="13 s at 15 fps: sit down and stand up, with OUT.events.csv beside it.")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
-def main(out: Path, stand_up: bool, force: bool) -> None:
-    if out.exists() and not force:
-        raise click.ClickException(f"{out} already exists. Pass --force to replace it.")
-    clip = sitting_down()[:: -1 if stand_up else 1]
+def main(out: Path, stand_up: bool, recording: bool, force: bool) -> None:
+    events = out.with_suffix(".events.csv")
+    if not force and (out.exists() or (recording and events.exists())):
+        raise click.ClickException(f"{out} or its events already exist. Pass --force to replace them.")
+    clip, actions = in_a_room() if recording else (sitting_down()[:: -1 if stand_up else 1], [])
     with out.open("wb") as file:
         np.save(file, clip.astype(np.float32))
-    print(f"Wrote {out}: {len(clip)} frames of a person who {'stands up' if stand_up else 'sits down'}.")
+    if recording:
+        events.write_text("start,end,class\n" + "".join(f"{start},{end},{name}\n" for start, end, name in actions))
+    does = "sits down and stands up" if recording else "stands up" if stand_up else "sits down"
+    print(f"Wrote {out}: {len(clip)} frames of a person who {does}.")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from s3t_deploy.errors import DeployError, DeployWarning
 
 if TYPE_CHECKING:
-    from s3t_deploy.runtime.session import Session
+    from s3t_deploy.runtime.live.session import Session
     from s3t_deploy.workflows.comparison import compare
     from s3t_deploy.workflows.evaluation import evaluate
     from s3t_deploy.workflows.exploration import explore
@@ -46,7 +46,7 @@ _WORKFLOWS = {
     "evaluate": "workflows.evaluation",
     "export": "workflows.exporting",
     "inspect": "workflows.inspection",
-    "Session": "runtime.session",
+    "Session": "runtime.live.session",
     "report": "workflows.reporting",
     "simulate": "workflows.simulation",
     "train": "workflows.training",

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import s3t_deploy
 from s3t_deploy.runtime.engines.lava.install import why_unavailable
-from tests.helpers import EXAMPLE, SHARED
+from tests.helpers import EXAMPLE, EXAMPLES, NOISE, SHARED
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -45,12 +45,20 @@ def backend(request):
     return request.param
 
 
+def unpacked(name, folder):
+    with tarfile.open(SHARED / f"data/{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / name
+
+
 @pytest.fixture(scope="session")
 def ucla(shared, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    with tarfile.open(shared / "data/nw-ucla.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder / "nw-ucla"
+    return unpacked("nw-ucla", tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def utkinect(shared, tmp_path_factory):
+    return unpacked("utkinect", tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +69,7 @@ def exported(tmp_path_factory):
     def export(folder, **options):
         with warnings.catch_warnings():
             warnings.simplefilter("error", s3t_deploy.DeployWarning)
+            warnings.filterwarnings("ignore", f".*{NOISE}")
             return s3t_deploy.export(folder / "best_model.pth", out=tmp_path_factory.mktemp("b"), **options).bundle
 
     return export
@@ -69,3 +78,8 @@ def exported(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example(exported):
     return exported(EXAMPLE)
+
+
+@pytest.fixture(scope="session")
+def live(exported):
+    return exported(EXAMPLES / "ucla-live")

@@ -28,8 +28,10 @@ from s3t_deploy.runtime.tasks.clips import ClipTask
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
-EXAMPLE = ROOT / "examples/ucla"
+EXAMPLES = ROOT / "examples"
+EXAMPLE = EXAMPLES / "ucla"
 COMMAND = [sys.executable, "-m", "s3t_deploy"]
+NOISE = "has bones that are not bones"  # the warning that random clips get
 VARIANTS = [
     f"variants/{name}"
     for name in (
@@ -44,7 +46,7 @@ VARIANTS = [
         "first-no-topology-no-atg",
     )
 ]
-sitting_down = runpy.run_path(str(ROOT / "examples/make_clip.py"))["sitting_down"]
+sitting_down, in_a_room = map(runpy.run_path(str(EXAMPLES / "make_clip.py")).get, ("sitting_down", "in_a_room"))
 
 
 def random_clips(count, window, persons, joints, seed=0):

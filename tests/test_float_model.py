@@ -17,6 +17,7 @@ from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.skeletons.joints import base_topology
 from s3t_deploy.skeletons.recipe import Recipe
+from s3t_deploy.skeletons.skeleton import AUTHORS, shipped
 from s3t_deploy.workflows.inputs import DataSet
 from tests.helpers import VARIANTS, firing_model, random_clips, read_model, run_clips
 
@@ -88,4 +89,4 @@ def test_parameter_counts_are_the_papers(width, parameters):
 @pytest.mark.parametrize(("name", "joints"), [("ucla-small", 20), ("variants/plain", 25)])
 def test_base_topology_is_the_stored_one(shared, name, joints):
     stored = load_checkpoint(shared / "checkpoints" / name / "best_model.pth").model.blocks[0].attn.base_topology
-    assert_allclose(base_topology(joints), stored, atol=1e-7)
+    assert_allclose(base_topology(shipped()[AUTHORS[joints]].links, joints), stored, atol=1e-7)

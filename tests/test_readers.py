@@ -16,14 +16,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 import s3t_deploy
 from s3t_deploy import DeployError, DeployWarning
 from s3t_deploy.skeletons.cleaning import prepare, without_padding
-from s3t_deploy.skeletons.clips import ReadOptions
+from s3t_deploy.skeletons.clips import Reading, ReadOptions
+from s3t_deploy.skeletons.conversion import conform
+from s3t_deploy.skeletons.readers.sources import read_clip
 from s3t_deploy.skeletons.recipe import Recipe
-from s3t_deploy.skeletons.sources import read_clip
+from s3t_deploy.skeletons.skeleton import AUTHORS, shipped
 from tests.helpers import COMMAND, cli, cli_json, random_clips, refusal, sitting_down
 from tests.skeleton_files import ONE_PERSON_WRITERS, WRITERS, kinect_csv, lines, rows, skeleton_text
 
 CLIP = sitting_down().astype(np.float32)[:, None]
-UCLA, NTU = ReadOptions(20, 1), ReadOptions(25, 2)
+UCLA, NTU = ReadOptions(shipped()["nw-ucla"], 1), ReadOptions(shipped()["ntu"], 2)
 
 
 def logits(bundle, stream):
@@ -49,7 +51,7 @@ def test_one_clip_saved_in_every_way_gives_the_same_logits(example, tmp_path, wa
 def test_any_clip_reads_back(tmp_path_factory, way, frames, persons, joints, seed):
     clip = random_clips(1, frames, persons, joints, seed)[0] * np.float32(10.0 ** (seed % 7 - 4))
     path = WRITERS[way](tmp_path_factory.mktemp("clip"), clip)
-    assert_array_equal(without_padding(read_clip(path, ReadOptions(joints, persons)).frames), clip)
+    assert_array_equal(without_padding(read_clip(path, ReadOptions(shipped()[AUTHORS[joints]], persons)).frames), clip)
 
 
 def test_half_precision_is_widened(example):
@@ -62,7 +64,7 @@ def test_two_readings_are_both_named(tmp_path):
     np.save(tmp_path / "short.npy", array)
     with pytest.raises(DeployError, match=r"\(M,T,V,C\) or as \(T,M,V,C\).*--layout MTVC or --layout TMVC"):
         read_clip(tmp_path / "short.npy", NTU)
-    assert_array_equal(read_clip(tmp_path / "short.npy", ReadOptions(25, 2, "m,t,v,c")).frames, array.swapaxes(0, 1))
+    assert_array_equal(read_clip(tmp_path / "short.npy", ReadOptions(layout="m,t,v,c")).frames, array.swapaxes(0, 1))
 
 
 def test_a_file_of_many_clips_needs_a_choice(shared, exported):
@@ -136,18 +138,17 @@ def test_a_long_file_is_pointed_to_window(example):
 TABLE = kinect_csv(CLIP[:4])
 SKELETON = skeleton_text([{1: body} for body in CLIP[:3, 0]])
 BAD_TEXT = {
-    "a.csv: has 25 joints": kinect_csv(random_clips(1, 3, 1, 25)[0]),
     "a.csv: Line 7 of .* cells where others have 81": TABLE[:-300],
     "a.csv: Line 8 of .* is a summary": TABLE + "Total" + ",1" * 80,
     "a.csv: 'two' in column 2": TABLE + "0,two" + ",1" * 79,
     "a.csv: '1,234' in column 2.*one decimal mark": TABLE + '0,"1,234"' + ",1" * 79,
     "a.csv: '#DIV/0!' in column 1": "#DIV/0!" + ",0.5" * 59,
     "a.csv: With decimal commas, use semicolons": TABLE.replace(".", ","),
-    "a.csv: has 80 values.*add a header": lines(np.full((3, 80), 0.5)),
+    "a.csv: has 88 values.*add a header": lines(np.full((3, 88), 0.5)),
     "a.csv: not UTF-8": TABLE.encode("utf-16").decode("latin-1"),
     "a.csv: no row of 60 coordinates": "frame,joint,x,y,z\n0,0,1,2,3\n",
     "a.json: not valid JSON": '{"skeletons": [[[1,',
-    "a.json: frames of different sizes": '{"skeletons": [[[1, 2, 3]], [[1, 2]]]}',
+    "a.json: frames of different sizes": '{"skeletons": [[[1, 2, 3], [4, 5, 6]], [[1, 2], [3, 4]]]}',
     "a.json: is empty": '{"skeletons": []}',
     "a.skeleton: is cut off after line 70": "9" + SKELETON[1:],
     "a.skeleton: has 26 joints": skeleton_text([{1: np.ones((26, 3))}]),
@@ -189,7 +190,8 @@ def test_mangled_text_is_read_or_refused(tmp_path_factory, name, edits):
     path = tmp_path_factory.getbasetemp() / name
     path.write_text(text, "utf-8", newline="")
     try:
-        frames, _ = prepare(read_clip(path, UCLA).frames, name, Recipe(joints=20, persons=1), 0.4)
+        clip = conform(read_clip(path, UCLA), Reading(), UCLA.skeleton)
+        frames, _ = prepare(clip.frames, name, Recipe(joints=20, persons=1), 0.4)
     except DeployError as error:
         assert name in str(error)
     else:

@@ -13,7 +13,7 @@ from s3t_deploy.models.config import read_config
 from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
 from s3t_deploy.skeletons.recipe import Recipe, preprocess
 from s3t_deploy.training.plan import RECIPES
-from tests.helpers import cli, cli_json, refusal, save_labelled
+from tests.helpers import NOISE, cli, cli_json, refusal, save_labelled
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ def test_train_writes_the_authors_state_dict(weights, tmp_path):
     assert result["history"][-1]["loss"] < result["history"][0]["loss"]
     ours, theirs = ({k: v.shape for k, v in torch.load(path).items()} for path in (result["checkpoint"], weights))
     assert ours == theirs
-    assert cli_json("evaluate", result["checkpoint"], "--data", data)["warnings"] == []
+    assert all(NOISE in each for each in cli_json("evaluate", result["checkpoint"], "--data", data)["warnings"])
 
 
 def test_compare_puts_both_kinds_side_by_side(bundle, example, ucla, tmp_path):

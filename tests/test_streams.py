@@ -82,11 +82,9 @@ def test_frames_with_nobody_get_no_class_and_nans_are_bridged(example):
     assert "2 frames in all" in str(caught[-1].message)
 
 
-def test_a_bad_line_ends_the_stream_with_valid_json(example):
-    result = cli("simulate", example, "--backend", "native", "--stream", "-", "--json", stdin=JSON_LINES + "[1, 2\n")
-    assert result.exit_code == 1
-    assert len(json.loads(result.stdout)["predictions"]) == 64
-    assert "Line 65 of standard input" in json.loads(result.stdout)["error"]
+def test_a_bad_line_does_not_end_a_clip_models_stream_either(example):
+    result = cli_json("simulate", example, "--stream", "-", stdin=JSON_LINES + "[1, 2\n" + JSON_LINES)
+    assert len(result["predictions"]) == 129 and "Line 65 of standard input" in result["warnings"][0]
 
 
 @BOTH

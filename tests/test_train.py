@@ -13,10 +13,12 @@ from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.models.config import read_config
 from s3t_deploy.models.s3t_former import Lif
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.skeletons.skeleton import AUTHORS, shipped
 from s3t_deploy.training.plan import RECIPES, Plan
 from s3t_deploy.training.quantised import QuantiserInLoop
-from s3t_deploy.training.setups import set_up
+from s3t_deploy.training.setups import Goal, set_up
 from tests.helpers import (
+    NOISE,
     ROOT,
     cli,
     cli_json,
@@ -141,15 +143,21 @@ def test_a_config_in_the_authors_terms_trains_as_it_says(tmp_path):
     (tmp_path / "theirs.yaml").write_text(yaml.safe_dump({"model_args": model, **plan}))
     result = cli_json("train", "theirs.yaml", "--data", "clips.npz")
     used = yaml.safe_load((tmp_path / "s3t-run/config.yaml").read_text())["train_args"]
-    assert (len(result["history"]), result["warnings"]) == (1, [])
+    assert len(result["history"]) == 1 and all(NOISE in warning for warning in result["warnings"])
     assert [used[key] for key in ("batch_size", "learning_rate", "max_grad_norm")] == [8, 1e-9, 0.5]
     assert_allclose(load_checkpoint(tmp_path / result["checkpoint"]).model.blocks[0].attn.alpha().detach(), 0.7)
+
+
+def set_up_from(config):
+    arguments = config["model_args"]
+    body = shipped()[AUTHORS[arguments.get("num_nodes") or arguments["num_points"]]]
+    return set_up(config, Plan(**config["train_args"]), None, Goal(body, ["a"] * arguments["num_classes"], None))
 
 
 def test_the_papers_recipes_start_and_learn_as_the_authors_code_does():
     config = read_config(RECIPES / "ntu60-bone.yaml")
     config["model_args"]["depth"] = 1
-    model = set_up(config, Plan(**config["train_args"]), None).learner.model.requires_grad_(False)
+    model = set_up_from(config).learner.model.requires_grad_(False)
     attn, mlp = model.blocks[0].attn, model.blocks[0].mlp
     assert_allclose([attn.alpha().mean(), attn.decay().mean()], [0.8, 0.1192], atol=1e-4)
     spreads = [attn.learned_topology.std(), model.head_fc.weight.std(), mlp.fc1[0].weight.std()]
@@ -189,14 +197,16 @@ def test_fine_tuning_needs_a_checkpoint_and_says_how_to_export():
 
 
 @pytest.mark.parametrize(
-    "path", [*sorted(RECIPES.glob("*-[!t]*.yaml")), ROOT / "examples/ucla/recipe.yaml"], ids=lambda path: path.stem
+    "path", [*sorted(RECIPES.glob("[nus][tck]*.yaml")), ROOT / "examples/ucla/recipe.yaml"], ids=lambda path: path.stem
 )
 def test_every_recipe_sets_up(path):
     config = read_config(path)
     with torch.device("meta"):
-        setup = set_up(config, Plan(**config["train_args"]), None)
+        setup = set_up_from(config)
     assert (setup.recipe.bone, setup.recipe.vel) == ("bone" in path.stem, "motion" in path.stem)
-    assert setup.classes == (120 if "ntu120" in path.stem else 60 if "ntu60" in path.stem else 10)
+    assert setup.learner.model.settings.num_classes == (
+        120 if "ntu120" in path.stem else 60 if "ntu60" in path.stem else 10
+    )
 
 
 @pytest.mark.parametrize(

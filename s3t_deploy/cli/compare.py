@@ -21,6 +21,7 @@ from s3t_deploy.reports.numbers import count, percent
 @click.option("--no-plot", is_flag=True, help="Only print the table.")
 @click.option("--threads", type=click.IntRange(1, 1024), default=1, show_default=True, help="For the measured time.")
 @options.layout
+@options.body
 @options.split
 @options.force
 @command

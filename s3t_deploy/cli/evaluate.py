@@ -9,11 +9,14 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.errors import warn
 from s3t_deploy.files import require_picture, require_writable
+from s3t_deploy.reports.numbers import percent
 from s3t_deploy.runtime.defaults import BACKENDS
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.evaluation import Evaluation
+    from s3t_deploy.workflows.event_evaluation import EventEvaluation
 
 _MOST_CLASSES_SHOWN = 12
 
@@ -32,10 +35,13 @@ _MOST_CLASSES_SHOWN = 12
     metavar="OUT.png",
     help="Draw the confusion matrix (.png, .svg or .pdf).",
 )
+@click.option("--continuous", is_flag=True, help="Score the events told in recordings, each with a NAME.events.csv.")
 @click.option("--float32", is_flag=True, help="Run checkpoints in float32, not float64.")
 @options.config
 @options.weights_key
 @options.layout
+@options.body
+@options.fps
 @options.split
 @options.stall_timeout
 @options.force
@@ -45,11 +51,14 @@ def evaluate(
 ) -> Output:
     """Measure accuracy on a data set. Several models are fused, as in the paper's ensemble."""
     from s3t_deploy.reports.scores import save_arrays
+    from s3t_deploy.workflows.event_evaluation import EventEvaluation
 
     require_writable(force, scores, confusion, inputs=[*models, *arguments.values()])
     require_picture(confusion)
     with progress_bar("clips") as progress:
         result = s3t_deploy.evaluate(models or options.DEFAULT_BUNDLE, progress=progress, **arguments)
+    if isinstance(result, EventEvaluation):
+        return _events(result, bool(scores or confusion))
     if scores:
         save_arrays(scores, {"scores": result.scores, "labels": result.labels, "names": result.names}, force)
     if confusion:
@@ -71,7 +80,22 @@ def evaluate(
     return Output({key: getattr(result, key) for key in keys} | {"basis": _basis(result)}, _describe(result))
 
 
-def _basis(result: "Evaluation") -> str:
+def _events(result: "EventEvaluation", has_outputs: bool) -> Output:
+    if has_outputs:
+        warn("--scores and --confusion are for clips, and were not written. --json has the events.")
+    f1, false, delay = result.event_f1, result.false_events_a_minute, result.median_delay_frames
+    rows = [
+        *((f"event F1 at an overlap of {at}", "-" if f1[at] is None else f"{f1[at]:.3f}") for at in f1),
+        ("frame accuracy, with idle", percent(result.frame_accuracy)),
+        ("false events a minute of idle", "-" if false is None else f"{false:.2f}"),
+        ("median delay, frames", "-" if delay is None else f"{delay:g}"),
+    ]
+    title = f"{result.recordings:,} recordings, {result.frames:,} frames, {result.actions:,} actions; {_basis(result)}"
+    events = {name: [event.document() for event in told] for name, told in result.events.items()}
+    return Output(vars(result) | {"events": events, "basis": _basis(result)}, [title, *table([], rows, "<>")])
+
+
+def _basis(result: "Evaluation | EventEvaluation") -> str:
     return f"simulated on {result.backend}"
 
 

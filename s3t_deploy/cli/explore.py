@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 @options.config
 @options.weights_key
 @options.layout
+@options.body
+@options.fps
 @options.split
 @options.stall_timeout
 @click.option("--force", is_flag=True, help="Start anew, instead of resuming the sweep in --out.")

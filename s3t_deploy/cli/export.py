@@ -64,6 +64,7 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--board", metavar="NAME", help="Refuse a model that does not fit this board (see `targets`).")
 @click.option("--max-chips", type=click.IntRange(1), help="Refuse a model that needs more chips.")
 @options.layout
+@options.body
 @click.option("--split", metavar="NAME", help="Which part of the calibration data to read. [default: train]")
 @options.force
 @command

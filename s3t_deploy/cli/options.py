@@ -56,3 +56,16 @@ stall_timeout = click.option(
     metavar="SECONDS",
     help="Give up when a Lava step takes this long, or a cluster has no worker.",
 )
+FPS = click.FloatRange(1, 1000)
+fps = click.option("--fps", type=FPS, help="The camera's frame rate. [default: that of the model's training data]")
+
+
+def body(command: Any) -> Any:
+    """What a file's skeletons are, where it does not say."""
+    for option in (
+        click.option("--unit", type=click.Choice(["m", "cm", "mm"]), help="The file's unit of length."),
+        click.option("--axes", metavar="X,Y,Z", help="The file's axes that become x, y (up) and z, such as x,z,-y."),
+        click.option("--skeleton", metavar="NAME|FILE", help="The file's joints, such as azure-kinect or coco-17."),
+    ):
+        command = option(command)
+    return command

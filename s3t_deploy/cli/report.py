@@ -10,7 +10,7 @@ from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
 from s3t_deploy.files import require_writable, write_text
-from s3t_deploy.reports.numbers import count, rounded, span
+from s3t_deploy.reports.numbers import BACK_TO_BACK, count, ends, rounded, span
 
 if TYPE_CHECKING:
     from s3t_deploy.reports.figures import Figures
@@ -22,9 +22,12 @@ if TYPE_CHECKING:
 @click.option("--data", type=options.PATH, help="A folder or file of clips on which to count activity.")
 @click.option("--html", type=options.PATH, metavar="OUT", help="Write the report as one self-contained page.")
 @click.option("--csv", type=options.PATH, metavar="OUT", help="Write a row a core.")
+@click.option("--fps", type=options.FPS, help="The camera's rate: adds the power and delay of a device that stays on.")
+@click.option("--battery-wh", type=click.FloatRange(0, min_open=True), help="Adds the hours on such a battery.")
 @click.option("--persons", type=options.PERSONS, help="On the chip. [default: as at export]")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the placement.")
 @options.layout
+@options.body
 @options.split
 @options.clip
 @options.force
@@ -40,7 +43,9 @@ def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -
         write_text(csv, result.csv(), force)
     figures = result.figures
     written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
-    return Output(dict(figures), [*_resources(figures), *_costs(figures), *_partitions(figures), *written])
+    return Output(
+        dict(figures), [*_resources(figures), *_costs(figures), *_partitions(figures), *_always_on(figures), *written]
+    )
 
 
 def _resources(r: "Figures") -> list[str]:
@@ -72,12 +77,12 @@ def _partitions(r: "Figures") -> list[str]:
         (
             name + " (this bundle)" * (name == r["partition"]),
             *(f"{p['cores']:,}", p["chips"], p["crossings"]),
-            *(span(ends) if ends else "-" for ends in (p["latency_ms"], p["energy_mj"])),
+            *(span(both) if both else "-" for both in (p["latency_ms"], p["energy_mj"])),
         )
         for name, p in r["partitions"].items()
         if "cores" in p
     ]
-    header = ["partition (estimated)", "cores", "chips", "crossings a frame", "ms a clip", "mJ a clip"]
+    header = ["partition (estimated)", "cores", "chips", "crossings a frame", f"ms a {r['unit']}", f"mJ a {r['unit']}"]
     reasons = [f"  {name}: {p['unavailable']}" for name, p in r["partitions"].items() if "unavailable" in p]
     return [*table(header, rows, "<>>>>>"), *reasons]
 
@@ -86,24 +91,53 @@ def _costs(r: "Figures") -> list[str]:
     activity, cost, paper = r["activity"], r["cost"], r["paper"]
     if not (activity and cost and paper):
         return ["", "Static report: no clips were run. For activity, time and energy, add --stream or --data."]
-    energy = cost["energy_mj"]
+    energy, unit = cost["energy_mj"], r["unit"]
+    parts = "dynamic", "static", "host"
     idle = f", with {cost['idle_steps']} idle steps before each reset" if cost["idle_steps"] else ""
     rows = [
         ("step", f"{span(cost['step_us'])} us, set by {' or '.join(dict.fromkeys(cost['busiest']))}"),
-        ("latency", f"{span(cost['latency_ms'])} ms a clip, with {cost['host_round_trips']} host round trip(s)"),
-        ("throughput", f"{span(cost['clips_a_second'])} clips a second{idle}"),
-        ("energy", f"{span(energy['total'])} mJ a clip"),
-        ("", ", ".join(f"{part} {span(energy[part])}" for part in ("dynamic", "static", "host"))),
+        ("latency", f"{span(cost['latency_ms'])} ms a {unit}, with {cost['host_round_trips']} host round trip(s)"),
+        ("throughput", f"{span(cost['clips_a_second'])} {unit}s a second{idle}"),
+        ("energy", f"{span(energy['total'])} mJ a {unit}: " + ", ".join(f"{p} {span(energy[p])}" for p in parts)),
+        ("", f"{BACK_TO_BACK}; see --fps"),
         (
             "eq. 12, 13",
             f"{rounded(paper['energy_mj'])} mJ, {paper['share_of_dense']:.1%} of the same network run dense",
         ),
         ("", f"({paper['share_of_dense_by_input']:.1%} by arriving spikes rather than layers' own rates)"),
     ]
+    rows = [row for row in rows if unit != "step" or row[0] not in ("latency", "throughput")]  # the camera sets those
     return [
-        f"A clip (simulated, mean of {activity['clips']:,}): {count(activity['spikes'])} spikes, "
+        f"A {unit} (simulated, mean of {activity['clips']:,}): {count(activity['spikes'])} spikes, "
         f"{count(activity['messages'])} messages, {count(activity['synops'])} synaptic ops "
         f"({count(activity['routing_synops'])} in LSTR)",
         "Cost (estimated; no chip was measured, and ranges span unknown constants)",
         *table([], rows, "<<"),
+    ]
+
+
+def _always_on(r: "Figures") -> list[str]:
+    power, delay, hours = r["power_mw"], r["delay_ms"], r["battery_hours"]
+    if not (power and delay):
+        return []
+    states = {"over the data": power, "at rest": power["at_rest"], "in action": power["in_action"]}
+    states = {"no spike to every spike": power} if r["static"] else states
+    rows = [(name, *map(ends, (p, p["static"], p["dynamic"], p["host"]))) for name, p in states.items() if p]
+    how = f"each frame passes through, which needs microcode; else {rounded(delay['pipelined'])} ms"
+    return [
+        "",
+        f"Always on at {r['fps']:g} fps, {r['steps_a_second']:g} steps a second (estimated)",
+        *table(["power, mW", "in all", "static", "dynamic", "host"], rows, "<>>>>"),
+        *(
+            [f"  battery  {ends(hours)} hours on {r['battery_wh']:g} Wh, without the camera and the board"]
+            if hours
+            else []
+        ),
+        f"  delay    {ends(delay)} ms to an answer: "
+        + (how if delay["passes_through"] else "these neurons cannot hold, so later frames push it out"),
+        *(
+            [f"           a frame may wait {rounded(delay['until_a_step'])} ms more for a step"]
+            * (delay["until_a_step"] > 0)
+        ),
+        *(["           the chip may not keep up with that rate"] * (not delay["keeps_up"])),
     ]

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command, wants_json
 from s3t_deploy.cli.terminal import bar, table
+from s3t_deploy.errors import DeployError
 from s3t_deploy.files import require_picture, require_writable, write_text
 from s3t_deploy.runtime.defaults import BACKENDS
 
@@ -28,23 +30,35 @@ _TOP_CLASSES = 5
     type=click.Choice(BACKENDS),
     default="auto",
     show_default=True,
-    help="auto is Lava if installed.",
+    help="auto is Lava if installed, and native on a pipe.",
 )
+@click.option("--events", is_flag=True, help="Tell each action as it happens. A model from --continuous always does.")
+@click.option("--replay", is_flag=True, help="Play a file at its frame rate.")
+@click.option(
+    "--watch", is_flag=True, help="Show the stream on a page, served to this machine alone. Implies --replay."
+)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Of that page. [default: any free one]")
 @click.option("--stride", type=click.IntRange(1), help="Run frame by frame, taking every N-th as a step. [- : 1]")
 @click.option("--window", type=click.IntRange(1), metavar="W", help="Classify the last W frames, again and again.")
 @click.option("--hop", type=click.IntRange(1), metavar="H", help="Frames between windows. [default: W/4]")
 @click.option("--timeline", type=options.PATH, metavar="OUT.png", help="Draw a stream's actions (.png, .svg or .pdf).")
-@click.option("--json-lines", is_flag=True, help="Print a stream's predictions as one JSON object a line.")
+@click.option("--json-lines", is_flag=True, help="Print a stream's predictions or events as one JSON object a line.")
 @click.option("--report", type=options.PATH, metavar="OUT.html", help="Write the resource report of this run.")
 @click.option("--save-spikes", type=options.PATH, metavar="OUT.npz", help="Keep every layer's spikes.")
 @options.force
 @options.layout
+@options.body
+@options.fps
 @options.split
 @options.clip
 @options.stall_timeout
 @command
 def simulate(
     stream: Path,
+    events: bool,
+    replay: bool,
+    watch: bool,
+    port: int,
     stride: int | None,
     window: int | None,
     hop: int | None,
@@ -57,14 +71,22 @@ def simulate(
 ) -> Output:
     """Run a clip through a bundle: the top classes, how they formed, and firing rates.
 
-    With --stream -, --stride or --window, answer as frames arrive instead.
+    With --events, --stream -, --stride or --window, answer as frames arrive instead.
     """
-    live = str(stream) == "-" or bool(stride or window)
+    from s3t_deploy.runtime.bundle import read_manifest
+
+    live = str(stream) == "-" or bool(stride or window or replay or watch)
+    recipe = None
+    with suppress(DeployError):  # wrong usage is told first, and the bundle's fault when it is loaded
+        recipe = read_manifest(arguments["bundle"]).recipe
+    endless = bool(recipe and recipe.live)
+    live = live or ((events or endless) and not (endless and (report or save_spikes)))
     misuses = {
         "--hop needs --window.": hop and not window,
         "--stride and --window are different modes; give one.": stride and window,
-        "--timeline and --json-lines need --window, --stride or --stream -.": (timeline or json_lines) and not live,
-        "--report and --save-spikes are for one whole clip.": (report or save_spikes) and live,
+        "--timeline and --json-lines need --events, --window, --stride or --stream -.": (timeline or json_lines)
+        and not live,
+        "--report and --save-spikes are for one whole clip or recording.": (report or save_spikes) and live,
         "Give --json or --json-lines, not both.": json_lines and wants_json(),
     }
     for message in filter(misuses.get, misuses):
@@ -72,22 +94,29 @@ def simulate(
     require_writable(force, timeline, report, save_spikes, inputs=[stream])
     require_picture(timeline)
     if not live:
-        return _one_clip(s3t_deploy.simulate(stream=stream, **arguments), report, save_spikes, force)
-    from s3t_deploy.cli.live import run_live
+        return _one_clip(s3t_deploy.simulate(stream=stream, **arguments), report, save_spikes, force, endless)
+    from s3t_deploy.cli.live import Showing, run_live
+    from s3t_deploy.runtime.live.modes import usual_for_events
 
+    if events and recipe and not (stride or window):
+        stride, window = usual_for_events(recipe)
+    showing = Showing(events or endless, json_lines, replay or watch, port if watch else None, timeline, force)
     choice = {key: arguments.pop(key) for key in ("layout", "split", "clip")}
-    return run_live(
-        stream, timeline, force, json_lines, choice, stride=stride or 1, window=window, hop=hop, **arguments
-    )
+    return run_live(stream, showing, choice, stride=stride or 1, window=window, hop=hop, **arguments)
 
 
-def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, force: bool) -> Output:
+def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, force: bool, endless: bool) -> Output:
     from s3t_deploy.reports.scores import save_arrays
 
     if report:
         write_text(report, result.report().html(), force)
     if spikes:
         save_arrays(spikes, result.spike_trains, force)
+    written = [f"Wrote {path}" for path in (report, spikes) if path]
+    if endless:
+        told = [f"frames {e.start:>6} to {e.end:<6} {e.class_name} ({e.score:.0%})" for e in result.events]
+        events = {"events": [event.document() for event in result.events], "spikes": result.spikes}
+        return Output({"backend": result.backend, "basis": "simulated"} | events, told + written)
     document = {
         "backend": result.backend,
         "prediction": result.prediction,
@@ -100,7 +129,7 @@ def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, fo
         "firing_rates": result.firing_rates,
         "basis": "simulated",
     }
-    return Output(document, _describe(result) + [f"Wrote {path}" for path in (report, spikes) if path])
+    return Output(document, _describe(result) + written)
 
 
 def _describe(result: "Simulation") -> list[str]:

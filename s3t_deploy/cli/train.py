@@ -10,6 +10,7 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar
+from s3t_deploy.errors import listing
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.training import Epoch
@@ -17,10 +18,17 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("config", required=False)
-@click.option("--data", type=options.PATH, required=True, help="Training clips; of an .npz, x_train.")
+@click.option(
+    "--data",
+    type=options.PATH,
+    required=True,
+    help="A folder for each class, a table of file, label and subject, labelled clips, or recordings.",
+)
 @click.option("--out", type=options.PATH, default="s3t-run", show_default=True, help="The folder of the run.")
 @click.option("--held-out-data", type=options.PATH, help="Clips on which to choose the best epoch.")
 @click.option("--init", type=options.PATH, metavar="CHECKPOINT", help="Fine-tune this model.")
+@click.option("--continuous", is_flag=True, help="For live streams: an idle class, and no reset.")
+@click.option("--fps", type=options.FPS, help="The frame rate of the data, for --continuous. [default: 15]")
 @options.weights_key
 @click.option("--weight-bits", type=click.IntRange(2, 8), help="Fine-tune with the exporter's quantiser in the loop.")
 @click.option("--epochs", type=click.IntRange(1), help="[default: the config's]")
@@ -30,16 +38,24 @@ if TYPE_CHECKING:
 @click.option("--threads", type=click.IntRange(1, 1024), help="[default: PyTorch's choice]")
 @click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 @options.layout
+@options.body
 @click.option("--split", metavar="NAME", help="Which part of the training data to read. [default: train]")
 @options.force
 @command
 def train(**arguments: Any) -> Output:
-    """Train a model from CONFIG: a YAML file, or a shipped recipe such as ucla-quick or ntu60-bone."""
+    """Train a model on your skeletons and classes.
+
+    CONFIG is a YAML file, or a shipped recipe such as ucla-quick. Without one, a recipe that suits the data is taken.
+    """
     with progress_bar("epochs") as progress:
         result = s3t_deploy.train(progress=progress, on_epoch=_log, **arguments)
     if int(os.environ.get("RANK", 0)):
         click.get_current_context().exit()  # under torchrun, the first process speaks for all
+    score = "event F1 at 0.3" if result.class_names[-1] == "idle" else "accuracy"
+    held_out = f"Held-out {score}: {result.held_out_accuracy or 0:.1%} on {result.held_out}, which also chose the epoch"
     lines = [
+        f"{len(result.class_names)} classes: {listing(result.class_names, 12)}",
+        *([held_out] if result.held_out else []),
         f"Wrote {result.checkpoint} ({result.parameters:,} parameters, epoch {result.best_epoch}), "
         "with config.yaml, history.json and curve.png beside it",
         f"Next: s3t-deploy export {result.checkpoint} {result.export_options}".rstrip(),

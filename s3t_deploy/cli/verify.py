@@ -35,6 +35,8 @@ _WORST_PARAMETERS = 5
 @options.config
 @options.weights_key
 @options.layout
+@options.body
+@options.fps
 @options.split
 @options.stall_timeout
 @command

@@ -4,15 +4,46 @@ import hashlib
 import json
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from s3t_deploy.formats import bundle_v1 as v1
 from s3t_deploy.formats import profile_v2
-from s3t_deploy.formats.bundle_v1 import ChipStage, Origin, Recipe
+from s3t_deploy.formats.bundle_v1 import ChipStage, Origin
 from s3t_deploy.formats.profile_v2 import ProfileV2
 from s3t_deploy.formats.record import Record
+from s3t_deploy.formats.skeleton import MAX_JOINTS, SkeletonV1
 
 Axes = Annotated[list[PositiveInt], Field(min_length=1, max_length=4)]  # channels, then space
+
+
+class Live(Record):
+    """Of a model that is never reset. Its last class is idle."""
+
+    fps: float = Field(default=15, ge=1, le=1000)  # of the training data, and so of a camera whose rate is not given
+    steps_a_second: float = Field(default=5, ge=0.1, le=1000)
+    origin_steps: float = Field(default=4, gt=0)  # the time constant of the running mean that poses are centred on
+    evidence_keep: float = Field(default=0.9, ge=0, lt=1)  # of the classes' evidence a step, during an action
+    idle_keep: float = Field(default=0.5, ge=0, lt=1)
+    tell_at: float = Field(default=0.65, gt=0, le=1)  # the share of the evidence at which an action is told
+
+
+class Recipe(Record):
+    revision: Literal["current", "first", "skateformer"] = "current"
+    joints: int = Field(ge=2, le=MAX_JOINTS)
+    persons: Literal[1, 2]
+    window: int = Field(default=16, ge=1, le=1024)  # of a live model, the steps of a training example
+    bone: bool = False
+    vel: bool = False
+    crop: float = Field(default=0.95, gt=0, le=1)  # the share of a clip that the first revision keeps, and SkateFormer
+    absent_person: Literal["zeros", "copy"] = "zeros"
+    skeleton: SkeletonV1 | None = None  # None is NW-UCLA's for 20 joints, and NTU's for 25
+    live: Live | None = None
+
+    @model_validator(mode="after")
+    def _has_a_skeleton(self) -> "Recipe":
+        if self.joints not in ((len(self.skeleton.joints),) if self.skeleton else (20, 25)):
+            raise ValueError(f"no skeleton of {self.joints} joints is named")
+        return self
 
 
 class Input(Record):

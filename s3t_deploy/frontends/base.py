@@ -14,7 +14,7 @@ from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.runtime.tasks.base import Task
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from s3t_deploy.models.weights import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class ModelSource:
     weights_key: str | None = None
 
     @cached_property
-    def weights(self) -> "dict[str, Tensor]":
+    def weights(self) -> "Weights":
         from s3t_deploy.models.weights import read_weights
 
         return read_weights(self.path, self.weights_key)

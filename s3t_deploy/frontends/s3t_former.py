@@ -24,7 +24,7 @@ class S3TModel(TorchModel):
     network: S3TFormer
 
     def lower(self) -> Graph:
-        return lower(self.network, self.task.recipe.window)
+        return lower(self.network, None if self.task.recipe.live else self.task.recipe.window)
 
     def engine(self, float32: bool = False, threads: int | None = None) -> "S3TEngine":
         return S3TEngine(self.lower(), self.network, float32, threads)
@@ -50,8 +50,8 @@ class S3TEngine(TorchEngine):
         ]
         try:
             by_person = torch.tensor(inputs[SKELETON], dtype=self.dtype).unflatten(1, (-1, self.graph.copies))
-            logits = self.network(by_person.permute(1, 4, 0, 3, 2))
+            logits = self.network.class_inputs(by_person.permute(1, 4, 0, 3, 2))
         finally:
             for hook in hooks:
                 hook.remove()
-        return signals | {LOGITS: logits.double().numpy()[:, :, None]}
+        return signals | {LOGITS: (logits.cumsum(0) if self.graph.reset else logits).double().numpy()[:, :, None]}

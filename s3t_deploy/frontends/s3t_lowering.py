@@ -24,14 +24,14 @@ ONE = np.array(1.0)
 
 
 @torch.no_grad()
-def lower(model: torch_model.S3TFormer, window: int) -> Graph:
-    """The graph of a float64 model in evaluation mode. Its LIF layers carry the authors' names."""
+def lower(model: torch_model.S3TFormer, window: int | None) -> Graph:
+    """The graph of a float64 model in evaluation mode, reset after each window. Layers carry the authors' names."""
     settings = model.settings
     lowering = _Lowering(model)
     x, peak = lowering.embedding(), 1
     for index, block in enumerate(model.blocks):
         x, peak = lowering.block(f"blocks.{index}", block, x, peak)
-    lowering.head(x)
+    lowering.head(x, summed=window is not None)
     skeleton, start = Signal(lowering.across(settings.in_channels), "real"), Signal(lowering.across(1))
     inputs = Input(SKELETON, skeleton), Input(START, start, "start")
     return Graph(inputs, tuple(lowering.nodes), (LOGITS,), settings.num_person, window)
@@ -88,12 +88,13 @@ class _Lowering:
     def embedding(self) -> str:
         embed, lif = self.model.input_embed, self.model.lif_in
         streams = [embed.proj_0, embed.proj_s, embed.proj_t] if embed.use_mase else [embed.proj_0]
-        weight, bias, first = np.zeros((9, self.width)), np.zeros(self.width), 0
+        axes = self.settings.in_channels
+        weight, bias, first = np.zeros((3 * axes, self.width)), np.zeros(self.width), 0
         for index, projection in enumerate(streams):
             stream_weight, stream_bias = _fold(projection, lif)
             columns = slice(first, first := first + len(stream_bias))
-            weight[3 * index : 3 * index + 3, columns], bias[columns] = stream_weight.T, stream_bias
-        gain, offset = (part.reshape(self.settings.num_person, -1, 3) for part in _affine(self.model.data_bn))
+            weight[axes * index : axes * (index + 1), columns], bias[columns] = stream_weight.T, stream_bias
+        gain, offset = (part.reshape(self.settings.num_person, -1, axes) for part in _affine(self.model.data_bn))
         op = Embedding("input_embed", (SKELETON,), self.shape, gain, offset, np.array(embed.parents), weight, bias)
         return self.layer("lif_in", lif, OneToOne((self.add(op),), ONE))
 
@@ -144,11 +145,11 @@ class _Lowering:
         )
         return self.add(Population(name, self.shape, relay(peak), synapses))
 
-    def head(self, x: str) -> str:
+    def head(self, x: str, summed: bool) -> str:
         gain, offset = _affine(self.model.head_bn)
         linear = _array(self.model.head_fc.weight)
         weight = (linear * gain).T / (self.settings.num_nodes * self.settings.num_person)
         bias = linear @ offset + _array(self.model.head_fc.bias)
         lif = self.model.lif_readout
         readout = None if lif is None else Lif(lif.leak, lif.threshold, np.zeros(len(bias)))
-        return self.add(Head(LOGITS, (x,), Shape(len(bias)), weight, bias, readout))
+        return self.add(Head(LOGITS, (x,), Shape(len(bias)), weight, bias, readout, summed))

@@ -11,6 +11,7 @@ from s3t_deploy.ir.graph import Graph
 from s3t_deploy.models.any_checkpoint import AnyCheckpoint
 from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.runtime.tasks.clips import ClipTask
+from s3t_deploy.runtime.tasks.recordings import skeleton_task
 
 
 class TorchModel(Model):
@@ -18,7 +19,7 @@ class TorchModel(Model):
 
     def __init__(self, checkpoint: AnyCheckpoint, path: Path) -> None:
         self.network, self.config = checkpoint.model, checkpoint.config
-        self.task = ClipTask(checkpoint.recipe, list(checkpoint.class_names), checkpoint.input_rms)
+        self.task = skeleton_task(checkpoint.recipe, list(checkpoint.class_names), checkpoint.input_rms)
         self.origin = Origin(
             checkpoint=path.name,
             weights_sha256=checkpoint.fingerprint(),

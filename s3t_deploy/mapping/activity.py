@@ -17,10 +17,18 @@ from s3t_deploy.mapping.tables import SynapseTable
 class SpikeCounts:
     """How often each neuron and host signal sent something, over any number of clips."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.clips, self.frames = graph, 0, 0
+    def __init__(self, graph: Graph, by_frame: bool = False) -> None:
+        """With `by_frame`, each frame counts as a clip, as suits a stream with no end."""
+        self.graph, self.by_frame, self.clips, self.frames = graph, by_frame, 0, 0
         self.counts: dict[str, Array] = {}  # (copies, positions, channels)
         self.first_clip: Signals = {}
+
+    @classmethod
+    def uniform(cls, graph: Graph, fired: int) -> "SpikeCounts":
+        """Of one frame in which nothing fires, or everything."""
+        counts = cls(graph, by_frame=True)
+        counts.add({name: np.full((1, graph.copies, *graph.shape(name).grid), fired) for name in graph.signals})
+        return counts
 
     def add(self, signals: Signals) -> None:
         """The recorded signals of a run."""
@@ -28,7 +36,7 @@ class SpikeCounts:
         if not self.clips:
             self.first_clip = {name: signals[name][:, : graph.copies] for name in graph.layers}
         frames, rows = signals[graph.inputs[0].name].shape[:2]
-        self.clips += rows // graph.copies
+        self.clips += rows // graph.copies * (frames if self.by_frame else 1)
         self.frames += rows // graph.copies * frames
         for name in (name for name, signal in graph.signals.items() if signal.values != "real"):
             sent = (signals[name] != 0).reshape(-1, graph.copies, *graph.shape(name).grid).sum(axis=0, dtype=np.int32)
@@ -43,6 +51,7 @@ class SpikeCounts:
 class Activity:
     """Totals over all clips. Arrays have an entry for each core."""
 
+    by_frame: bool
     clips: int
     frames: int
     steps: int  # that the frames take, without idle ones
@@ -82,6 +91,7 @@ def count_activity(mapped: Mapped, spikes: SpikeCounts) -> Activity:
     senders, receivers, carried = traffic = between_cores(mapped.routes, messages)
     slots = mapped.placement.slots
     return Activity(
+        by_frame=spikes.by_frame,
         clips=spikes.clips,
         frames=spikes.frames,
         steps=spikes.frames * tiling.turns * tiling.schedule.period,

@@ -57,15 +57,15 @@ def estimate(mapped: Mapped, activity: Activity) -> Cost:
     interleaved = sum(stage.on_chip for stage in graph.stages()) > 1
     turn_steps = round(a.steps / a.clips / tiling.turns)
     fed_steps, idle = turn_steps * tiling.turns, profile.reset_steps(turn_steps) - turn_steps
-    if profile.capabilities.periodic_reset.value:  # each turn is padded to an interval that the target allows
+    idle *= not a.by_frame
+    if profile.capabilities.periodic_reset.value or a.by_frame:  # each turn is padded to an allowed interval
         period_steps, resets = fed_steps + idle * tiling.turns, 0
         steps = period_steps - idle + tiling.schedule.latency
     else:  # the pipeline drains, and the host clears it, after each turn
         steps = period_steps = fed_steps + tiling.schedule.latency * tiling.turns
         resets = tiling.turns
-    with_idle = np.array(
-        [1, 1 + idle / turn_steps]
-    )  # biases make idle steps fire: from not at all to as much as others
+    # Biases make idle steps fire: from not at all to as much as others.
+    with_idle = np.array([1, 1 + idle / turn_steps])
 
     def trips(steps: int) -> int:
         return (steps if interleaved else 1) + resets

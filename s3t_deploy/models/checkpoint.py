@@ -9,14 +9,16 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
-from s3t_deploy.models.config import config_for, read_config
+from s3t_deploy.formats.bundle_v2 import Live
+from s3t_deploy.models.config import Config, config_for, empty_config, read_config, stated_names, stated_skeleton
 from s3t_deploy.models.config_keys import check_keys
 from s3t_deploy.models.layouts import authors_name, revision_of, settings_in_weights
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
-from s3t_deploy.models.weights import fingerprint, read_weights, stored_values
+from s3t_deploy.models.weights import Weights, fingerprint, read_weights, stored_values
 from s3t_deploy.skeletons.classes import class_names
 from s3t_deploy.skeletons.recipe import Recipe, Revision
+from s3t_deploy.skeletons.skeleton import AUTHORS
 
 _FEEDER_FIELDS = {"window_size": "window", "bone": "bone", "vel": "vel", "absent_person": "absent_person"}
 _TWO_WAY_SWITCHES = {"s3_decay_mode": ("learnable", "fixed"), "readout": ("u_readout", "spike_count")}
@@ -28,10 +30,11 @@ class Checkpoint:
     model: S3TFormer  # in evaluation mode, in float64
     recipe: Recipe
     config: Path | None
+    stated_names: tuple[str, ...] = ()
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return class_names(self.recipe.joints, self.model.settings.num_classes)
+        return self.stated_names or class_names(self.recipe.body, self.model.settings.num_classes)
 
     @property
     def parameters(self) -> int:
@@ -56,38 +59,43 @@ def load_checkpoint(path: Path, config: Path | None = None, weights_key: str | N
     return s3t_checkpoint(read_weights(path, weights_key), path, config_for(path, config))
 
 
-def s3t_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> Checkpoint:
+def s3t_checkpoint(weights: Weights, path: Path, config: Path | None) -> Checkpoint:
     revision = revision_of(weights)
     if revision is None:
         raise DeployError(
             f"{path} is not an S3T-Former: its keys are {listing(weights, 3)}, with no "
             "blocks.0.attn.proj_q.0.weight or blocks.0.attn.q_conv.weight. Give an S3T-Former checkpoint."
         )
-    stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
+    stated = read_config(config) if config else empty_config()
+    if isinstance(own := weights.config, dict):
+        stated |= {name: own[name] for name in stated if not stated[name] and isinstance(own.get(name), dict)}
     try:
-        settings = _settings(weights, revision, stated["model_args"], path, config)
-        recipe = recipe_of(settings, stated["test_feeder_args"])
+        settings = _settings(weights, revision, stated, path, config)
+        recipe = recipe_of(
+            settings, stated["test_feeder_args"], Live(**stated["live_args"]) if stated["live_args"] else None
+        )
     except ValidationError as error:
         raise DeployError(
             f"{config or path} describes a model that is not supported: {field_problems(error)}. "
             "Check those values against the training config."
         ) from error
     model = _build(settings, weights, path)
-    _warn_of_assumptions(settings, recipe, path, config)
-    return Checkpoint(model, recipe, config)
+    if config or not own:
+        _warn_of_assumptions(settings, recipe, path, config)
+    return Checkpoint(model, recipe, config, stated_names(stated, settings.num_classes, config))
 
 
 def _settings(
     weights: dict[str, Tensor],
     revision: Revision,
-    model_args: dict[str, Any],
+    sections: Config,
     path: Path,
     config: Path | None,
 ) -> Settings:
-    stated = _in_current_terms(model_args, revision, config)
-    found = settings_in_weights(weights, revision)
-    measured = Settings(revision=revision, **found)
-    settings = Settings(revision=revision, **(found | stated))
+    stated, skeleton = _in_current_terms(sections["model_args"], revision, config), stated_skeleton(sections)
+    found = settings_in_weights(weights, revision, skeleton.count if skeleton else None)
+    measured = Settings(revision=revision, skeleton=skeleton, **found)
+    settings = Settings(revision=revision, skeleton=skeleton, **(found | stated))
     fields = ["hidden_dim" if field == "mlp_ratio" else field for field in found if field in stated]
     if settings.embed_dim != measured.embed_dim and "hidden_dim" in fields:
         fields.remove("hidden_dim")
@@ -109,7 +117,7 @@ def _settings(
 
 def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Path | None) -> dict[str, Any]:
     stated = dict(model_args)
-    known = set(Settings.model_fields) - {"revision"}
+    known = set(Settings.model_fields) - {"revision", "skeleton"}
     if revision == "first":
         known -= {"leak", "topology_gamma", "use_mase", "lstr_mode", "use_s3_engine", "readout"}
         known -= {"s3_decay_mode", "s3_fixed_decay"}
@@ -127,12 +135,18 @@ def _in_current_terms(model_args: dict[str, Any], revision: Revision, config: Pa
     return stated
 
 
-def recipe_of(settings: Settings, feeder_args: dict[str, Any]) -> Recipe:
+def recipe_of(settings: Settings, feeder_args: dict[str, Any], live: Live | None = None) -> Recipe:
     fields = {ours: feeder_args[theirs] for theirs, ours in _FEEDER_FIELDS.items() if theirs in feeder_args}
     if settings.revision == "first" and (crop := feeder_args.get("p_interval")):
         fields["crop"] = crop[0] if isinstance(crop, list) else crop
     if settings.num_person == 2 and settings.num_classes == 120:
         fields.setdefault("absent_person", "copy")  # as in the NTU-120 files that models are trained on
+    if live and (fields.get("vel") or settings.revision != "current"):
+        raise DeployError("live_args is for the current revision, with joints or bones. Remove it.")
+    fields |= {
+        "live": live,
+        "skeleton": None if settings.body.in_config() == AUTHORS.get(settings.num_nodes) else settings.body,
+    }
     return Recipe(revision=settings.revision, joints=settings.num_nodes, persons=settings.num_person, **fields)
 
 

@@ -8,6 +8,7 @@ import yaml
 from s3t_deploy.errors import DeployError
 from s3t_deploy.files import MIB, PathLike, require_file
 from s3t_deploy.models import config_keys as keys
+from s3t_deploy.skeletons.skeleton import Skeleton, load_skeleton, skeleton_of
 
 Config = dict[str, dict[str, Any]]
 
@@ -35,6 +36,30 @@ def config_for(checkpoint: Path, given: PathLike | None) -> Path | None:
     return Path(given) if given is not None else beside if beside.exists() else None
 
 
+def empty_config() -> Config:
+    return {section: {} for section in keys.SECTIONS}
+
+
+def stated_skeleton(config: Config) -> Skeleton | None:
+    given = config["data_args"].get("skeleton")
+    return (
+        None
+        if given is None
+        else skeleton_of(given, "data_args")
+        if isinstance(given, dict)
+        else load_skeleton(str(given))
+    )
+
+
+def stated_names(config: Config, count: int | None, path: Path | None) -> tuple[str, ...]:
+    names = config["data_args"].get("class_names") or []
+    if not isinstance(names, list) or (names and count not in (None, len(names))):
+        raise DeployError(f"In {path}, class_names must list the model's {count or ''} classes. Correct the file.")
+    if bad := [name for name in names if type(name) not in (str, int)]:
+        raise DeployError(f"In {path}, YAML reads a class name as {str(bad[0])[:40]}. Put it in quotes.")
+    return tuple(map(str, names))
+
+
 def read_config(path: Path, needs_model: bool = True) -> Config:
     """The sections that we use of a config and of those that it inherits from."""
     config = _inherit(path, ())
@@ -51,7 +76,7 @@ def _inherit(path: Path, heirs: tuple[Path, ...]) -> Config:
         raise DeployError(f"{path} inherits from itself through _base_. Break the loop.")
     document = _parse(path)
     bases = document.get("_base_") or []
-    config: Config = {section: {} for section in keys.SECTIONS}
+    config = empty_config()
     layers = []
     for base in bases if isinstance(bases, list) else [bases]:
         base_path = path.parent / str(base)
@@ -70,6 +95,10 @@ def _inherit(path: Path, heirs: tuple[Path, ...]) -> Config:
     keys.check_keys(map(str, document), [*keys.TOP_LEVEL, *keys.TOP_LEVEL_UNUSED], "at its top level", path, True)
     feeder = map(str, document.get("test_feeder_args") or {})
     keys.check_keys(feeder, [*keys.FEEDER, *keys.FEEDER_UNUSED], "in test_feeder_args", path)
+    own = document.get("data_args") or {}
+    keys.check_keys(map(str, own), ("skeleton", "class_names"), "in data_args", path)
+    if isinstance(own.get("skeleton"), str):
+        config["data_args"]["skeleton"] = load_skeleton(own["skeleton"], path.parent).in_config()
     return config
 
 

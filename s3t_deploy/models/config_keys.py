@@ -6,7 +6,7 @@ from pathlib import Path
 
 from s3t_deploy.errors import DeployError, warn
 
-SECTIONS = ("model_args", "test_feeder_args", "train_args")
+SECTIONS = ("model_args", "test_feeder_args", "train_args", "data_args", "live_args")
 # Top-level keys of both models' authors, with their names in train_args.
 TRAINING = {
     "num_epoch": "epochs",

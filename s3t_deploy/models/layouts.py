@@ -48,7 +48,7 @@ def authors_name(name: str, revision: Revision) -> str:
     return dotted[1:-1]
 
 
-def settings_in_weights(weights: Mapping[str, Tensor], revision: Revision) -> dict[str, Any]:
+def settings_in_weights(weights: Mapping[str, Tensor], revision: Revision, joints: int | None = None) -> dict[str, Any]:
     """The settings that shapes and keys show. One that a missing or misshapen key hides is left out."""
 
     def shape(name: str) -> tuple[int, ...]:
@@ -73,10 +73,12 @@ def settings_in_weights(weights: Mapping[str, Tensor], revision: Revision) -> di
         found["num_heads"] = decay[-3]
     if len(stem := shape("input_embed.proj_0.0.weight")) == 3:
         found["in_channels"] = stem[1]
-    if (inputs := shape("data_bn.weight")) and inputs[0] in _BODIES:
+    if (inputs := shape("data_bn.weight")) and joints and inputs[0] % (joints * (found.get("in_channels") or 3)) == 0:
+        found["num_nodes"], found["num_person"] = joints, inputs[0] // (joints * (found.get("in_channels") or 3))
+    elif inputs and inputs[0] in _BODIES and found.get("in_channels", 3) == 3:
         found["num_nodes"], found["num_person"] = _BODIES[inputs[0]]
     elif topology := shape("blocks.0.attn.base_topology") or shape("blocks.0.attn.learned_topology"):
         found["num_nodes"] = topology[-1]
         if inputs and topology[-1]:
-            found["num_person"] = inputs[0] // (3 * topology[-1])
+            found["num_person"] = inputs[0] // ((found.get("in_channels") or 3) * topology[-1])
     return found

@@ -11,7 +11,8 @@ from spikingjelly.activation_based import neuron, surrogate
 from torch import Tensor, nn
 
 from s3t_deploy.models.settings import Settings
-from s3t_deploy.skeletons.joints import BONES, base_topology, parents
+from s3t_deploy.skeletons.joints import base_topology, parents
+from s3t_deploy.skeletons.skeleton import shipped
 
 _DECAYS = 0.01, 0.99  # the authors hold every decay within these
 
@@ -83,14 +84,14 @@ class Embedding(nn.Module):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        width, third = settings.embed_dim, settings.embed_dim // 3
+        axes, width, third = settings.in_channels, settings.embed_dim, settings.embed_dim // 3
         self.use_mase = settings.use_mase
-        self.proj_0 = Projection(3, third if self.use_mase else width)
+        self.proj_0 = Projection(axes, third if self.use_mase else width)
         if self.use_mase:
-            self.proj_s = Projection(3, third)
-            self.proj_t = Projection(3, width - 2 * third)
+            self.proj_s = Projection(axes, third)
+            self.proj_t = Projection(axes, width - 2 * third)
         # The first revision applies NTU's bones to every skeleton.
-        bones = BONES[25 if settings.revision == "first" else settings.num_nodes]
+        bones = (shipped()["ntu"] if settings.revision == "first" else settings.body).links
         self.parents = parents(bones, settings.num_nodes).tolist()
 
     def forward(self, x: Tensor) -> Tensor:
@@ -114,7 +115,7 @@ class Attention(nn.Module):
         if settings.lstr_mode in ("hybrid", "learned"):
             self.learned_topology = nn.Parameter(torch.zeros(heads, joints, joints))
         if settings.lstr_mode in ("hybrid", "physical"):
-            self.register_buffer("base_topology", torch.tensor(base_topology(joints), dtype=torch.float32))
+            self.register_buffer("base_topology", torch.tensor(base_topology(settings.body.links, joints)).float())
         learns_decay = settings.use_s3_engine and settings.s3_decay_mode == "learnable"  # it is stored either way
         self.decay_logit = nn.Parameter(torch.zeros(heads, 1, width // heads), requires_grad=learns_decay)
         self.proj_q, self.lif_q = Projection(width, width), Lif(settings)
@@ -196,7 +197,7 @@ class S3TFormer(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
-        self.data_bn = nn.BatchNorm1d(settings.num_person * settings.num_nodes * 3)
+        self.data_bn = nn.BatchNorm1d(settings.num_person * settings.num_nodes * settings.in_channels)
         self.input_embed = Embedding(settings)
         self.lif_in = Lif(settings)
         self.blocks = nn.Sequential(*(Block(settings) for _ in range(settings.depth)))
@@ -206,7 +207,7 @@ class S3TFormer(nn.Module):
         self.lif_readout = Lif(settings) if settings.readout == "spike_count" else None
 
     def forward(self, clips: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-        """From (clips, 3, frames, joints, persons) to the prefix logits (frames, clips, classes)."""
+        """From (clips, axes, frames, joints, persons) to the prefix logits (frames, clips, classes)."""
         return self.class_inputs(clips, dtype).cumsum(0)
 
     def class_inputs(self, clips: Tensor, dtype: torch.dtype | None = None) -> Tensor:

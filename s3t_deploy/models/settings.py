@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from s3t_deploy.formats.skeleton import MAX_JOINTS
 from s3t_deploy.skeletons.recipe import Revision
+from s3t_deploy.skeletons.skeleton import AUTHORS, Skeleton, shipped
 
 
 class Settings(BaseModel):
@@ -13,9 +15,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     revision: Revision = "current"
-    num_nodes: Literal[20, 25] = 25
+    num_nodes: int = Field(25, ge=2, le=MAX_JOINTS)
     num_person: Literal[1, 2] = 2
-    in_channels: Literal[3] = 3
+    in_channels: Literal[2, 3] = 3
     num_classes: int = Field(60, ge=1, le=4096)
     embed_dim: int = Field(256, ge=3, le=2048)
     depth: int = Field(6, ge=1, le=100)
@@ -32,6 +34,7 @@ class Settings(BaseModel):
     s3_decay_mode: Literal["learnable", "fixed"] = "learnable"
     s3_fixed_decay: float = Field(0.5, ge=0, le=1)
     readout: Literal["u_readout", "spike_count"] = "u_readout"
+    skeleton: Skeleton | None = Field(None, exclude=True)  # ours; None is the authors' for so many joints
     # These act in training alone, so they are no part of what a trained model is.
     surrogate_alpha: float = Field(2.0, gt=0, exclude=True)
     atg_alpha_init: float | None = Field(None, gt=0, lt=1, exclude=True)
@@ -44,7 +47,15 @@ class Settings(BaseModel):
             raise ValueError(f"embed_dim {self.embed_dim} is no multiple of num_heads {self.num_heads}")
         if self.hidden_dim < 1:
             raise ValueError(f"mlp_ratio {self.mlp_ratio} leaves the MLP no channel")
+        if self.skeleton is None and (self.num_nodes not in AUTHORS or self.in_channels != 3):
+            raise ValueError(f"{self.num_nodes} joints in {self.in_channels}-D need a skeleton under data_args")
+        if (self.body.count, self.body.dimensions) != (self.num_nodes, self.in_channels):
+            raise ValueError(f"{self.body.describe()} does not have {self.num_nodes} joints in {self.in_channels}-D")
         return self
+
+    @property
+    def body(self) -> Skeleton:
+        return self.skeleton or shipped()[AUTHORS[self.num_nodes]]
 
     @property
     def hidden_dim(self) -> int:

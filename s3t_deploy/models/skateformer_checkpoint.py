@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from s3t_deploy.errors import DeployError, field_problems, listing, warn
-from s3t_deploy.models.config import read_config
+from s3t_deploy.models.config import empty_config, read_config, stated_names
 from s3t_deploy.models.config_keys import check_keys
 from s3t_deploy.models.skateformer import FRAMES, WIDTHS, SkateFormer, SkateSettings
 from s3t_deploy.models.weights import fingerprint, stored_values
@@ -24,10 +24,11 @@ class SkateCheckpoint:
     model: SkateFormer  # in evaluation mode, in float64
     recipe: Recipe
     config: Path | None
+    stated_names: tuple[str, ...] = ()
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return class_names(self.recipe.joints, self.model.settings.num_classes)
+        return self.stated_names or class_names(self.recipe.body, self.model.settings.num_classes)
 
     @property
     def parameters(self) -> int:
@@ -72,7 +73,7 @@ def skate_recipe(settings: SkateSettings, feeder_args: dict[str, Any]) -> Recipe
 
 
 def skate_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None) -> SkateCheckpoint:
-    stated = read_config(config) if config else {"model_args": {}, "test_feeder_args": {}}
+    stated = read_config(config) if config else empty_config()
     known = {key: value for key, value in stated["model_args"].items() if key in SkateSettings.model_fields}
     check_keys(stated["model_args"], SkateSettings.model_fields, "in model_args", config)
     try:
@@ -101,7 +102,7 @@ def skate_checkpoint(weights: dict[str, Tensor], path: Path, config: Path | None
             f"There is no config.yaml beside {path}. Assumed: joint input, and attention windows of {sizes}. "
             "If training used others, results will be wrong: give its config with --config."
         )
-    return SkateCheckpoint(model.double().eval(), recipe, config)
+    return SkateCheckpoint(model.double().eval(), recipe, config, stated_names(stated, settings.num_classes, config))
 
 
 def _settings_in_weights(weights: dict[str, Tensor]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from s3t_deploy.errors import DeployError, first_line, listing, warn
 from s3t_deploy.files import MIB, require_file
 
+CONFIG_KEY = "s3t_deploy_config"
 MAX_CHECKPOINT_BYTES = 2048 * MIB
 _WRAPPERS = re.compile(r"(^|(?<=\.))((module|_orig_mod)\.)+")  # DataParallel and torch.compile
 _PREFERRED_KEYS = ("model_state_dict", "state_dict", "model")
@@ -40,19 +41,24 @@ class _Skipped:
         pass
 
 
-def read_weights(path: Path, weights_key: str | None = None) -> dict[str, Tensor]:
+class Weights(dict[str, Tensor]):
+    config: object = None  # as `train` saves it beside them, where no config of the authors' could say it all
+
+
+def read_weights(path: Path, weights_key: str | None = None) -> Weights:
     """The model's state dict as float32 tensors on the CPU, wherever in the file it is nested."""
     require_file(path, "checkpoint", MAX_CHECKPOINT_BYTES)
-    found = _state_dicts(_load(path), "")
+    found = _state_dicts(saved := _load(path), "")
     if not found:
         raise DeployError(
             f"{path} holds no model weights. Give the best_model.pth or latest_model.pth that training wrote."
         )
-    weights = {
-        key: value.detach().float()
+    weights = Weights(
+        (key, value.detach().float())
         for key, value in found[_choice(list(found), weights_key, path)].items()
         if isinstance(value, Tensor) and not key.endswith(_NO_WEIGHTS)
-    }
+    )
+    weights.config = saved.get(CONFIG_KEY) if isinstance(saved, Mapping) else None
     broken = [key for key, value in weights.items() if not _is_usable(key, value)]
     if broken:
         raise DeployError(

@@ -10,16 +10,10 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.synapses import Routing
 from s3t_deploy.reports.figures import Figures
-from s3t_deploy.skeletons.joints import BONES
+from s3t_deploy.skeletons.skeleton import Skeleton
 
 RASTER_NEURONS = 48
 ROUTING_LINKS = 8
-_LIMBS = [(-18, 34), (-33, 53), (-41, 71), (-46, 81), (18, 34), (33, 53), (41, 71), (46, 81)]
-_LEGS = [(-11, 82), (-15, 108), (-16, 132), (-26, 139), (11, 82), (15, 108), (16, 132), (26, 139)]
-_POSES = {
-    20: [(0, 74), (0, 56), (0, 27), (0, 9), *_LIMBS, *_LEGS],
-    25: [(0, 74), (0, 54), (0, 21), (0, 8), *_LIMBS, *_LEGS, (0, 32), (-51, 92), (-38, 89), (51, 92), (38, 89)],
-}
 _COLUMN, _ROW, _BOX = 104, 46, 88
 
 
@@ -97,16 +91,16 @@ def rasters(first_clip: dict[str, Array]) -> dict[str, list[dict[str, Any]]]:
     return panels
 
 
-def routing_drawings(graph: Graph) -> dict[str, Any]:
+def routing_drawings(graph: Graph, body: Skeleton) -> dict[str, Any]:
     """For each block and head, the strongest links between different joints."""
-    pose = np.array(_POSES[joints := graph.inputs[0].signal.shape.positions])
+    pose = np.rint(body.rest_pose() * [110, -80] + [0, 65]).astype(int)
     blocks = {
         block_and_name(population.name)[0]: [_head(weights, pose) for weights in group.weight]
         for population in graph.populations
         for group in population.synapses
         if isinstance(group, Routing)
     }
-    bones = "".join("M{} {}L{} {}".format(*pose[child], *pose[parent]) for child, parent in BONES[joints])
+    bones = "".join("M{} {}L{} {}".format(*pose[child], *pose[parent]) for child, parent in body.links)
     return {"bones": bones, "joints": pose.tolist(), "blocks": blocks}
 
 

@@ -160,8 +160,48 @@ class ModelFigures(TypedDict):
     window: int | None  # frames between resets
 
 
-class Figures(TypedDict):
+class Range(TypedDict):
+    low: float
+    high: float
+
+
+class PowerSplit(Range):
+    static: Range
+    dynamic: Range
+    host: Range
+
+
+class PowerFigures(PowerSplit):
+    """Over all the data, and over its two parts where it has them."""
+
+    at_rest: PowerSplit | None
+    in_action: PowerSplit | None
+
+
+class DelayFigures(Range):
+    """From a step's frame to its answer."""
+
+    parts: dict[str, Range]
+    passes_through: bool
+    pipelined: float  # with stock neurons alone, at a frame a step
+    until_a_step: float  # the longest that another frame waits for the next step
+    keeps_up: bool
+
+
+class AlwaysOn(TypedDict):
+    """All None without a frame rate."""
+
+    fps: float | None
+    steps_a_second: float | None
+    power_mw: PowerFigures | None
+    battery_wh: float | None
+    battery_hours: Range | None
+    delay_ms: DelayFigures | None
+
+
+class Figures(AlwaysOn):
     basis: str
+    unit: str  # what activity and cost are for: a clip, a sample, or a step of a model that is never reset
     static: bool
     bundle: str
     model: ModelFigures

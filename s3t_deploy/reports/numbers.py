@@ -3,6 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from s3t_deploy.reports.figures import Range
+
+BACK_TO_BACK = "that is back to back; always on, static power makes it tens of times more"
+
 
 def rounded(value: float) -> str:
     """Three significant digits, or all those before the point, and never an exponent."""
@@ -17,6 +21,10 @@ def pair(ends: Sequence[float]) -> tuple[float, float]:
 def span(ends: Sequence[float]) -> str:
     low, high = map(rounded, ends)
     return low if low == high else f"{low} to {high}"
+
+
+def ends(both: Range) -> str:
+    return span((both["low"], both["high"]))
 
 
 def count(value: float) -> str:

@@ -48,7 +48,10 @@ def learning_curve(history: Sequence[Mapping[str, Any]]) -> Figure:
     epochs, marker = [row["epoch"] for row in history], "." if len(history) < 30 else ""
     left.plot(epochs, [row["loss"] for row in history], marker=marker)
     left.set(xlabel="epoch", ylabel="training loss")
-    for key, label in (("accuracy", "training clips, as augmented"), ("held_out_accuracy", "held-out clips")):
+    for key, label in (
+        ("accuracy", "training data, as augmented"),
+        ("held_out_accuracy", "held out (of a continuous model: event F1)"),
+    ):
         if history[-1][key] is not None:
             right.plot(epochs, [100 * row[key] for row in history], marker=marker, label=label)
     right.set(xlabel="epoch", ylabel="top-1 (%), float model", ylim=(0, 102))

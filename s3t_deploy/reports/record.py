@@ -29,6 +29,8 @@ def build_figures(
     activity = count_activity(mapped, counts) if counts.clips else None
     figures: f.Figures = {
         "basis": "estimated from the bundle and the target's profile; nothing has run on a chip",
+        "unit": bundle.task.unit,
+        **cast(f.AlwaysOn, dict.fromkeys(f.AlwaysOn.__annotations__)),
         "static": activity is None,
         "bundle": str(bundle.path),
         "model": cast(f.ModelFigures, bundle.manifest.origin.model_dump() | {"window": graph.reset}),

@@ -23,7 +23,7 @@ from s3t_deploy.ir.nir_names import DT
 from s3t_deploy.ir.ranges import check_ranges
 from s3t_deploy.ir.signals import Input, Shape, Signal
 from s3t_deploy.runtime.tasks.base import Task
-from s3t_deploy.runtime.tasks.clips import ClipTask
+from s3t_deploy.runtime.tasks.recordings import skeleton_task
 from s3t_deploy.skeletons.recipe import Recipe
 
 MAX_MANIFEST_BYTES = 16 * MIB
@@ -101,7 +101,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def _task(manifest: Manifest) -> Task:
-    return ClipTask(Recipe.model_validate(manifest.recipe.model_dump()), manifest.class_names, manifest.input_rms)
+    return skeleton_task(Recipe.model_validate(manifest.recipe.model_dump()), manifest.class_names, manifest.input_rms)
 
 
 def _disagreement(manifest: Manifest, graph: Graph) -> str | None:

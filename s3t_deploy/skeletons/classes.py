@@ -1,7 +1,16 @@
-"""Class names. A checkpoint holds none, so they follow from its joints and its number of classes."""
+"""Class names, and labels by name. The authors' configs have no names, so theirs follow from the skeleton."""
 
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from s3t_deploy.errors import DeployError, listing
+from s3t_deploy.skeletons.clips import Clip
+from s3t_deploy.skeletons.skeleton import Skeleton
+
+IDLE_NAME = "idle"
 NW_UCLA = (
     "pick up with one hand",
     "pick up with two hands",
@@ -16,9 +25,50 @@ NW_UCLA = (
 )
 
 
-def class_names(joints: int, classes: int) -> tuple[str, ...]:
-    if (joints, classes) == (20, len(NW_UCLA)):
+def class_names(body: Skeleton, classes: int) -> tuple[str, ...]:
+    if (body.name, classes) == ("nw-ucla", len(NW_UCLA)):
         return NW_UCLA
-    if joints == 25 and classes in (60, 120):
+    if body.name == "ntu" and classes in (60, 120):
         return tuple(Path(__file__).with_name("ntu_classes.txt").read_text("utf-8").splitlines()[:classes])
     return tuple(f"class {index}" for index in range(classes))
+
+
+def _spelt(name: object) -> str:
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", str(name))).casefold()
+
+
+def is_idle(label: object) -> bool:
+    return _spelt(label) in (IDLE_NAME, "none", "nothing", "background", "noaction")
+
+
+def class_number(label: int | str, names: Sequence[str], by_name: bool = False) -> int | None:
+    """By name, whatever its capitals and spaces; else, unless `by_name`, by number from 0."""
+    if str(label) in names:
+        return names.index(str(label))
+    spelt = list(map(_spelt, names)) if isinstance(label, str) else []
+    if _spelt(label) in spelt:
+        return spelt.index(_spelt(label))
+    if is_idle(label) and names[-1:] == [IDLE_NAME]:
+        return len(names) - 1
+    return int(label) if not by_name and re.fullmatch(r"\d{1,9}", str(label)) and int(label) < len(names) else None
+
+
+def numbered(clip: Clip, names: Sequence[str]) -> Clip:
+    """With its label and its actions' as numbers. An action that is labelled idle is none."""
+
+    def number(label: int | str) -> int:
+        if (found := class_number(label, names)) is None:
+            said = f"class {label} (counting from 0)" if isinstance(label, int) else f"'{label}'"
+            raise DeployError(
+                f"{clip.name} is labelled {said}, and the model has {len(names)} classes ({listing(names, 4)}). "
+                "Check that the data belongs to this model."
+            )
+        return found
+
+    if clip.actions is None:
+        return clip if clip.label is None else replace(clip, label=number(clip.label))
+    acts = [span for span in clip.actions if not is_idle(span.label)]
+    actions = [span._replace(label=number(span.label)) for span in acts]
+    if names[-1] == IDLE_NAME and any(span.label == len(names) - 1 for span in actions):
+        raise DeployError(f"{clip.name} has an action of class {len(names) - 1}, and the model counts from 0.")
+    return replace(clip, actions=actions, label=None)

@@ -4,11 +4,10 @@ import numpy as np
 
 from s3t_deploy.errors import DeployError
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.skeletons.clips import Notes
+from s3t_deploy.skeletons.clips import Notes, is_missing
 from s3t_deploy.skeletons.recipe import Recipe, centre_as_ntu, origin, preprocess, present, valid_length
 
 _MOST_MISSING = 0.5
-_LARGEST_COORDINATE = 1e12  # beyond this, trackers mean "unknown", and differences would overflow
 _FAR = 25.0  # times the training size; NW-UCLA's own clips reach 5
 _CAMERA_DISTANCE = 1.2  # metres; NTU's subjects stand further away than this
 
@@ -20,26 +19,28 @@ def prepare(frames: Array, name: str, recipe: Recipe, input_rms: float) -> tuple
     return prepared, notes | range_notes(prepared[..., :3], recipe, input_rms)
 
 
-def tidy(frames: Array, name: str, recipe: Recipe) -> tuple[Array, Notes]:
-    """The clip mended, without padding, and with the model's number of persons."""
+def tidy(frames: Array, name: str, recipe: Recipe, any_persons: bool = False) -> tuple[Array, Notes]:
+    """The clip mended, without padding and, unless `any_persons`, with the model's number of persons."""
     frames, notes = mend(frames, name)
     frames = frames[: valid_length(frames)]
-    frames, extra = match_persons(frames, recipe)
-    if extra:
-        notes["persons"] = f"has more persons than the model's {recipe.persons}; {extra} were left out."
+    if not any_persons:
+        frames, found = fit_persons(frames, recipe)
+        notes |= found
     if not present(frames).any():
         raise DeployError(f"{name} is empty: no frame has a person in it. It gets no class; check the recording.")
     if empty := int((~present(frames).any(axis=1)).sum()):
         notes["empty"] = f"has {empty:,} empty frames among its {len(frames):,}, which stay zero as in training."
     trained_centred = recipe.revision != "current" and recipe.joints == 25
-    if trained_centred and np.linalg.norm(origin(frames, 1)) > _CAMERA_DISTANCE:
+    if trained_centred and np.linalg.norm(origin(frames, [1])) > _CAMERA_DISTANCE:
         notes["camera"] = "is in camera coordinates, and was centred on the spine as NTU's training files are."
         frames = centre_as_ntu(frames)
     return frames, notes
 
 
-def is_missing(values: Array) -> Array:
-    return ~(np.abs(values) < _LARGEST_COORDINATE)
+def fit_persons(frames: Array, recipe: Recipe) -> tuple[Array, Notes]:
+    frames, extra = match_persons(frames, recipe)
+    note = f"has more persons than the model's {recipe.persons}; {extra} were left out."
+    return frames, {"persons": note} if extra else {}
 
 
 def without_padding(frames: Array) -> Array:
@@ -69,7 +70,7 @@ def mend(frames: Array, name: str) -> tuple[Array, Notes]:
             mended[wanted, person, joint, axis] = others.mean(axis=1).filled(0)
     # Frames of NaN after the last person, and persons who never appear, are padding.
     count = int(missing[: valid_length(mended), seen.any(axis=0)].sum())
-    note = f"has {count:,} NaN or infinite values; those of a visible person were filled in from other frames."
+    note = f"has {count:,} NaN, infinite or lost values; those of a visible person were filled in from other frames."
     return mended, {"nan": note} if count else {}
 
 
@@ -91,8 +92,8 @@ def range_notes(prepared: Array, recipe: Recipe, input_rms: float) -> Notes:
         return {}
     ratio = float(np.sqrt(np.mean(values**2))) / input_rms
     if ratio > _FAR:
-        unit, factor = ("millimetres", "1,000") if ratio > 300 else ("centimetres or pixels", "100")
-        cause = f"It is probably in {unit}, and the model expects metres: divide by {factor}."
+        unit, flag = ("millimetres", "mm") if ratio > 300 else ("centimetres or pixels", "cm")
+        cause = f"It is probably in {unit}, and the model expects metres: pass --unit {flag}."
         return {"range": f"is far outside the training range: {ratio:,.0f} times as large. {cause}"}
     if ratio < 1 / _FAR and not recipe.vel:  # a still person has next to no motion
         cause = "It was probably scaled down or converted twice; the model expects metres."

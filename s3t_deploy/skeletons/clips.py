@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from s3t_deploy.errors import DeployError
-from s3t_deploy.files import MIB
+from s3t_deploy.files import MIB, PathLike
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.skeletons.skeleton import AUTHORS, Skeleton, load_skeleton, parse_axes, shipped
 
 MAX_FRAMES = 200_000
 MAX_CLIPS = 1_000_000
 MAX_TEXT_BYTES = 64 * MIB
+MAX_PERSONS = 8  # in a frame
+FPS_RANGE = 1, 1000
+UNITS = {"m": 1, "cm": 100, "mm": 1000}
+_LARGEST_COORDINATE = 1e12  # beyond this, trackers mean "unknown", and differences would overflow
 
 Notes = dict[str, str]  # what was mended or looks wrong: kind -> a sentence that completes "<clip> ..."
 
@@ -21,22 +30,88 @@ class Reading:
 
     layout: str | None = None  # of arrays, where the shape does not tell
     split: str | None = None
+    skeleton: Skeleton | None = None
+    axes: str | None = None
+    unit: str | None = None
+    fps: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        layout: str | None,
+        split: str | None,
+        skeleton: PathLike | None,
+        axes: str | None,
+        unit: str | None,
+        fps: float | None = None,
+    ) -> "Reading":
+        """From the arguments of a public function."""
+        if axes is not None:
+            parse_axes(axes)
+        if unit is not None and unit not in UNITS:
+            raise DeployError(f"Unknown unit '{unit}'. Choose m, cm or mm.")
+        if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+            raise DeployError(f"--fps is the camera's rate, from {FPS_RANGE[0]} to {FPS_RANGE[1]}. Correct it.")
+        return cls(layout, split, None if skeleton is None else load_skeleton(skeleton), axes, unit, fps)
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    joints: int
-    persons: int
-    layout: str | None = None  # of arrays, where the shape does not tell
+    """What a reader expects, where a file leaves doubt."""
+
+    skeleton: Skeleton | None = None
+    persons: int = 2
+    layout: str | None = None
     split: str | None = None
+    actions: bool = False  # whether recordings are wanted, with their actions, or clips
+
+    def bodies(self) -> list[list[tuple[int, int]]]:
+        """The (joints, values) to try: first the expected skeleton's, and then those of all that ship."""
+
+        def of(*skeletons: Skeleton) -> list[tuple[int, int]]:
+            return list(dict.fromkeys((each.count, values) for each in skeletons for values in (each.dimensions, 3)))
+
+        usual = [self.skeleton] if self.skeleton else [shipped()[name] for name in AUTHORS.values()]
+        known = [*usual, *shipped().values()]
+        return [of(*usual), of(*known), [(each.count, values) for each in known for values in (2, 4)]]
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a file says of its own values."""
+
+    skeleton: Skeleton | None = None
+    names_joints: bool = False  # itself, as against by its format
+    axes: str | None = None
+    unit: str | None = None
+    has_score: bool = False  # as the third value
+    has_depth: bool = False
+    any_order: bool = False  # of the people in a frame
+    writer: str = ""
+
+
+class Span(NamedTuple):
+    """An action in a recording. The end is exclusive."""
+
+    start: int
+    end: int
+    label: int | str
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
     name: str
-    frames: Array  # (frames, persons, joints, 3) in float32, with as many persons as the file has
-    label: int | None = None
+    frames: Array  # (frames, persons, joints, values) in float32, with as many persons as the file has
+    label: int | str | None = None  # a class's number or name
     notes: Notes = field(default_factory=dict)
+    form: Form = field(default_factory=Form)
+    subject: str | None = None
+    actions: list[Span] | None = None  # of a recording
+    fps: float | None = None
+
+
+def is_missing(values: Array) -> Array:
+    return ~(np.abs(values) < _LARGEST_COORDINATE)
 
 
 @dataclass(frozen=True)
@@ -54,13 +129,22 @@ class Source:
     description: str
     count: int
     entries: Iterable[Entry]
+    class_names: list[str] | None = None  # where the labels are numbers, and the format knows their names
 
     @classmethod
     def single(cls, description: str, clip: Clip) -> "Source":
         return cls(description, 1, [Entry(clip.name, lambda: clip)])
 
+    def changed(self, change: Callable[[Clip], Clip]) -> "Source":
+        entries = (Entry(entry.name, partial(_changed, change, entry)) for entry in self)
+        return replace(self, entries=entries)
+
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
+
+
+def _changed(change: Callable[[Clip], Clip], entry: Entry) -> Clip:
+    return change(entry.load())
 
 
 def label_in_name(name: str) -> int | None:
@@ -88,10 +172,3 @@ def require_length(frames: int, name: str) -> None:
 
 class WrongJoints(DeployError):
     pass
-
-
-def wrong_joints(name: str, found: object, joints: int) -> WrongJoints:
-    return WrongJoints(
-        f"{name} has {found} joints, and the model takes {joints}. "
-        f"Give a {joints}-joint skeleton, or use a model trained on this one."
-    )

@@ -1,34 +1,29 @@
 """Test-time preprocessing, as each revision of the authors' code does it.
 
-A clip is a float32 array (frames, persons, joints, 3).
+A clip is a float32 array (frames, persons, joints, axes).
 """
 
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
+from s3t_deploy.formats import bundle_v2
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.skeletons.joints import BONES, FIRST_NTU_FEEDER_BONES, parents
+from s3t_deploy.skeletons.joints import FIRST_NTU_FEEDER_BONES, parents
 from s3t_deploy.skeletons.skate_inputs import SKATE_BONES, frame_places
+from s3t_deploy.skeletons.skeleton import AUTHORS, Skeleton, shipped
 
 Revision = Literal["current", "first"]
-MAX_WINDOW = 1024
 
 
-class Recipe(BaseModel):
-    """How a raw clip becomes the model's input."""
+class Recipe(bundle_v2.Recipe):
+    """How raw frames become the model's input. Its fields are those of the newest stored format."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    skeleton: Skeleton | None = None
 
-    revision: Revision | Literal["skateformer"] = "current"
-    joints: Literal[20, 25]
-    persons: Literal[1, 2]
-    window: int = Field(16, ge=1, le=MAX_WINDOW)
-    bone: bool = False
-    vel: bool = False
-    crop: float = Field(0.95, gt=0, le=1)  # the share of a clip that the first revision keeps, and SkateFormer on NTU
-    absent_person: Literal["zeros", "copy"] = "zeros"
+    @property
+    def body(self) -> Skeleton:
+        return self.skeleton or shipped()[AUTHORS[self.joints]]
 
     @property
     def modality(self) -> str:
@@ -36,11 +31,16 @@ class Recipe(BaseModel):
 
     @property
     def input_shape(self) -> tuple[int, int, int, int]:
-        return self.window, self.persons, self.joints, 4 if self.revision == "skateformer" else 3
+        return self.window, self.persons, self.joints, 4 if self.revision == "skateformer" else self.body.dimensions
 
     def describe(self) -> str:
-        if self.revision == "current":
-            steps = f"centre on joint 0, take {self.window} evenly spaced frames (or pad with zeros)"
+        root = " and ".join(self.body.joints[index] for index in self.body.root)
+        scaled = ", divide by the body's size" * (self.body.dimensions == 2)
+        if self.live:
+            rate = f"{self.live.steps_a_second:g} steps a second"
+            steps = f"{rate} with no reset, centre on a running mean of {root}{scaled}"
+        elif self.revision == "current":
+            steps = f"centre on {root}{scaled}, take {self.window} evenly spaced frames (or pad with zeros)"
         elif self.revision == "skateformer":
             first = "centre on joint 1, scale each axis to [-1, 1]" if self.joints == 20 else f"keep {self.crop:.0%}"
             steps = f"{first}, take {self.window} frames with their places in the clip, reorder the joints"
@@ -52,7 +52,7 @@ class Recipe(BaseModel):
 
     def bones(self, frames: Array) -> Array:
         odd = self.revision == "first" and self.joints == 25
-        bones = (SKATE_BONES if self.revision == "skateformer" else BONES)[self.joints]
+        bones = self.body.links + (SKATE_BONES[self.joints] if self.revision == "skateformer" else ())
         return frames - frames[..., parents(FIRST_NTU_FEEDER_BONES if odd else bones, self.joints), :]
 
 
@@ -73,7 +73,12 @@ def preprocess(clip: Array, recipe: Recipe) -> Array:
     if recipe.revision == "skateformer":
         return _for_skateformer(clip, recipe)
     if recipe.revision == "current":
-        frames, used = _sample(centre(clip, origin(clip)), recipe.window), min(len(clip), recipe.window)
+        frames, used = (
+            _sample(centre(clip, origin(clip, recipe.body.root)), recipe.window),
+            min(len(clip), recipe.window),
+        )
+        if recipe.body.dimensions == 2:
+            frames = frames / np.float32(recipe.body.size(clip) or 1)
     else:
         frames, used = _stretch(_fit_to_cube(clip) if recipe.joints == 20 else clip, recipe), recipe.window
     return _in_modality(frames, used, recipe)
@@ -97,9 +102,9 @@ def _in_modality(frames: Array, used: int, recipe: Recipe) -> Array:
     return frames
 
 
-def origin(clip: Array, joint: int = 0) -> Array:
-    """A joint of person 0 in that person's first frame; zero if they never appear."""
-    return clip[present(clip)[:, 0].argmax(), 0, joint]
+def origin(clip: Array, joints: list[int]) -> Array:
+    """The mean of some joints of person 0 in that person's first frame; zero if they never appear."""
+    return clip[present(clip)[:, 0].argmax(), 0, joints].mean(axis=0)
 
 
 def centre(frames: Array, point: Array) -> Array:
@@ -136,4 +141,4 @@ def _between(kept: Array, position: Array) -> Array:
 
 def centre_as_ntu(clip: Array) -> Array:
     """Centre as the NTU training files are: on joint 1 of person 0 in that person's first frame."""
-    return centre(clip, origin(clip, joint=1))
+    return centre(clip, origin(clip, [1]))

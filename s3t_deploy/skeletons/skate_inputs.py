@@ -6,14 +6,13 @@ A preprocessed clip has a fourth channel, which holds each frame's place in the 
 import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.skeletons.joints import BONES
 
 # Limb by limb, then the torso. NTU's joint 20, between the shoulders, is left out.
 JOINT_ORDER = {
     20: [*range(4, 20), 1, 2, 0, 3],
     25: [6, 7, 21, 22, 10, 11, 23, 24, *range(12, 20), 4, 8, 5, 9, 1, 2, 0, 3],
 }
-SKATE_BONES = {20: BONES[20], 25: (*BONES[25], (1, 1), (20, 1), (21, 7), (23, 11))}
+SKATE_BONES = {20: (), 25: ((1, 1), (20, 1), (21, 7), (23, 11))}  # these override the skeleton's
 
 
 def frame_places(length: int, window: int, joints: int, crop: float) -> Array:

@@ -6,10 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from s3t_deploy.formats.bundle_v2 import Live
 from s3t_deploy.models.s3t_former import Lif, S3TFormer
 from s3t_deploy.models.skateformer import SkateFormer
+from s3t_deploy.runtime.events import EVIDENCE_GAIN
 from s3t_deploy.skeletons.skate_inputs import JOINT_ORDER
 from s3t_deploy.training.plan import Plan
+
+_AT_AN_EDGE, _WHILE_SETTLING = 0.3, 0.1  # the weight of a step whose truth is unsure
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -21,8 +25,8 @@ class Learner(nn.Module, ABC):
     model: nn.Module
 
     @abstractmethod
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """(loss, final logits) for preprocessed clips."""
+    def forward(self, inputs: Tensor, *truth: Tensor) -> tuple[Tensor, Tensor]:
+        """(loss, how many are right) for preprocessed examples."""
 
     @abstractmethod
     def saved(self) -> dict[str, Any]:
@@ -62,19 +66,50 @@ class SpikingLearner(Learner):
         halved = self.plan.bfloat16 and self.training and not self.plan.weight_bits and _has_bfloat16(inputs.device)
         return self.model.class_inputs(inputs.permute(0, 4, 1, 3, 2), torch.bfloat16 if halved else None)
 
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        prefix = self.class_inputs(inputs).cumsum(0)
+    def forward(self, inputs: Tensor, *truth: Tensor) -> tuple[Tensor, Tensor]:
+        (labels,), prefix = truth, self.class_inputs(inputs).cumsum(0)
         scored = prefix if self.plan.loss_at == "every-frame" else prefix[-1:] / len(prefix)
         loss = nn.functional.cross_entropy(
             scored.flatten(0, 1), labels.repeat(len(scored)), label_smoothing=self.plan.label_smoothing
         )
-        if self.rates:
-            rate = sum(rate * weight for rate, weight in self.rates) / sum(weight for _, weight in self.rates)
-            loss = loss + self.plan.firing_penalty * rate
-        return loss, prefix[-1]
+        return loss + self.price_of_spikes(), (prefix[-1].argmax(dim=1) == labels).sum()
+
+    def price_of_spikes(self) -> Tensor | float:
+        total = sum(weight for _, weight in self.rates) or 1
+        return self.plan.firing_penalty * sum(rate * weight for rate, weight in self.rates) / total
 
     def saved(self) -> dict[str, Any]:
         return {"model_state_dict": {key: value.cpu() for key, value in self.model.state_dict().items()}}
+
+
+class StreamLearner(SpikingLearner):
+    """Idle or not at every step, and the class by its evidence so far. It follows `runtime.events.Readout`."""
+
+    def __init__(self, model: S3TFormer, plan: Plan, live: Live) -> None:
+        super().__init__(model, plan)
+        self.live = live
+
+    def readout(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """(the logit of idle, the evidence) at each step."""
+        idle, evidence = [torch.zeros_like(outputs[0, :, -1:])], [torch.zeros_like(outputs[0, :, :-1])]
+        for step in outputs:
+            evidence.append(
+                evidence[-1] * self.live.evidence_keep * (-idle[-1]).sigmoid() + EVIDENCE_GAIN * step[:, :-1]
+            )
+            idle.append(idle[-1] * self.live.idle_keep + step[:, -1:] * (1 - self.live.idle_keep))
+        return torch.stack(idle[1:])[..., 0], torch.stack(evidence[1:])
+
+    def forward(self, inputs: Tensor, *truth: Tensor) -> tuple[Tensor, Tensor]:
+        labels, weights = (each.T for each in truth)
+        (idle, evidence), is_idle = self.readout(self.class_inputs(inputs)), labels < 0
+        sure = torch.where(is_idle != is_idle.roll(1, 0), _AT_AN_EDGE, 1.0)
+        sure[:3] = _WHILE_SETTLING
+        idling = nn.functional.binary_cross_entropy_with_logits(idle, is_idle.float(), sure)
+        classes = nn.functional.cross_entropy(
+            evidence.transpose(1, 2), labels.clamp(min=0), reduction="none", label_smoothing=self.plan.label_smoothing
+        )
+        right = ((evidence.argmax(dim=2) == labels) * weights).sum() / weights.sum().clamp(min=1e-9)
+        return 2 * idling + 3 * (classes * weights).mean() + self.price_of_spikes(), right * len(inputs)
 
 
 class SkateLearner(Learner):
@@ -82,10 +117,11 @@ class SkateLearner(Learner):
         super().__init__()
         self.model, self.plan = model, plan
 
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        clips = inputs[:, :, :, JOINT_ORDER[inputs.shape[3]], :3].permute(0, 4, 1, 3, 2)
+    def forward(self, inputs: Tensor, *truth: Tensor) -> tuple[Tensor, Tensor]:
+        (labels,), clips = truth, inputs[:, :, :, JOINT_ORDER[inputs.shape[3]], :3].permute(0, 4, 1, 3, 2)
         logits = self.model(clips, inputs[:, :, 0, 0, 3])
-        return nn.functional.cross_entropy(logits, labels, label_smoothing=self.plan.label_smoothing), logits
+        loss = nn.functional.cross_entropy(logits, labels, label_smoothing=self.plan.label_smoothing)
+        return loss, (logits.argmax(dim=1) == labels).sum()
 
     def saved(self) -> dict[str, Any]:
         return {key: value.cpu() for key, value in self.model.state_dict().items()}

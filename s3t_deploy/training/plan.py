@@ -41,7 +41,19 @@ class Plan(BaseModel):
     trim: float = Field(0, ge=0, lt=0.5)  # the largest share cut from each end
     mirror: bool = False
     jitter: float = Field(0, ge=0)  # noise on each coordinate, in metres
-    holdout: float = Field(0, ge=0, lt=1)  # the share of clips kept out of training, to choose the best epoch
+    joint_shift: float = Field(0, ge=0)  # how far trackers differ on where the face is, in metres; other joints a third
+    time_warp: float = Field(0, ge=0, le=2)  # the log of the most by which a third of a clip is sped up or slowed
+    holdout: float = Field(
+        0, ge=0, lt=1
+    )  # the share of subjects or clips kept out of training, to choose the best epoch
+    held_out_subjects: tuple[str, ...] = ()  # in place of that share
+    average: float = Field(
+        0, ge=0, lt=1
+    )  # the share that a running mean of the weights keeps a step; that mean is saved
+    # For --continuous:
+    steps_an_epoch: int = Field(50, ge=1)
+    speed: float = Field(0.35, ge=0, le=2)  # the log of the most by which an action is sped up or slowed
+    recorded_share: float = Field(0.5, ge=0, le=1)  # of examples that are taken from recordings as they are
     weight_bits: int | None = Field(None, ge=2, le=8)  # fine-tune with the exporter's quantiser in the loop
     target: str = "loihi2"  # whose ranges that quantiser keeps
     seed: int = Field(0, ge=0, lt=2**32)

@@ -14,6 +14,7 @@ from s3t_deploy.errors import DeployError, first_line, listing, warn
 from s3t_deploy.files import staged, write_text
 from s3t_deploy.formats import run as formats
 from s3t_deploy.formats.record import require_known_version
+from s3t_deploy.models.weights import CONFIG_KEY
 from s3t_deploy.reports import pictures
 
 BEST, LATEST, CONFIG, HISTORY, CURVE = "best_model.pth", "latest_model.pth", "config.yaml", "history.json", "curve.png"
@@ -38,6 +39,10 @@ def state_to_resume(folder: Path, resume: bool, force: bool) -> State | None:
             f"{folder} already holds a model. Pass --resume to go on, --force to replace it, or another --out."
         )
     return None
+
+
+def began_in_format(state: State) -> int:
+    return 1 if isinstance(state["run"], str) else state["run"].get("began_in_format", formats.VERSION)
 
 
 def run_to_resume(folder: Path, state: State, asked: formats.RunV2, clips: int, data: list[bytes]) -> formats.RunV2:
@@ -69,8 +74,10 @@ def save_epoch(folder: Path, state: State) -> None:
 
 
 def write_results(folder: Path, state: State) -> None:
-    _save(state["best"], folder / BEST)
-    write_text(folder / CONFIG, yaml.safe_dump(state["run"]["config"], sort_keys=False))
+    config = state["run"]["config"]
+    needs_ours = "data_args" in config and "model_state_dict" in state["best"]
+    _save(state["best"] | ({CONFIG_KEY: config} if needs_ours else {}), folder / BEST)
+    write_text(folder / CONFIG, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
     write_text(folder / HISTORY, json.dumps(state["history"], indent=1))
     pictures.save(pictures.learning_curve(state["history"]), folder / CURVE)
 
@@ -109,7 +116,8 @@ def _saved_config(folder: Path) -> formats.Config:
 
 def _changes(run: formats.RunV2, asked: formats.Config) -> Iterator[str]:
     lenient = run.began_in_format == 1
-    for section, stored in run.config.items():
+    for section in run.config.keys() | asked.keys():
+        stored: Any = run.config.get(section, {} if isinstance(asked.get(section), dict) else None)
         for key in stored.keys() | (() if lenient else asked.get(section, {})) if isinstance(stored, dict) else ():
             before, now = stored.get(key), asked.get(section, {}).get(key)
             if before != now and not (lenient and key in _CHANGED_IN_RECIPES):

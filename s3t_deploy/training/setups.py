@@ -1,78 +1,114 @@
-"""From a config, and perhaps a checkpoint to start from, to a model that is ready to learn."""
+"""From a config, the data's skeleton and classes, and perhaps a checkpoint, to a model that is ready to learn."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
+import numpy as np
+import torch
+
 from s3t_deploy.errors import DeployError
+from s3t_deploy.formats.bundle_v2 import Live
 from s3t_deploy.hw_profiles.loader import load_profile
-from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.models.any_checkpoint import AnyCheckpoint
-from s3t_deploy.models.checkpoint import recipe_of
+from s3t_deploy.models.checkpoint import Checkpoint, recipe_of
 from s3t_deploy.models.config import Config
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.models.settings import Settings
 from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
 from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, skate_recipe
-from s3t_deploy.runtime.tasks.clips import ClipTask
 from s3t_deploy.skeletons.classes import class_names
-from s3t_deploy.skeletons.recipe import Recipe, preprocess
+from s3t_deploy.skeletons.recipe import Recipe
+from s3t_deploy.skeletons.skeleton import AUTHORS, Skeleton
 from s3t_deploy.training.initial import initialise
-from s3t_deploy.training.learners import Learner, SkateLearner, SpikingLearner
+from s3t_deploy.training.learners import Learner, SkateLearner, SpikingLearner, StreamLearner
 from s3t_deploy.training.plan import Plan
 from s3t_deploy.training.quantised import QuantiserInLoop
+from s3t_deploy.training.transfer import transfer
 
 _MODEL_CLASS = "model.spiking_ssm_topo_transformer.SpikingStateSpaceTopologyTransformer"  # in the authors' code
-_FEEDERS = {20: "feeders.feeder_ucla.Feeder", 25: "feeders.feeder_ntus.Feeder"}
+_FEEDERS = {"nw-ucla": "feeders.feeder_ucla.Feeder", "ntu": "feeders.feeder_ntus.Feeder"}
+_LIVE_WINDOW = 32
+_LONG_MEMORY_STEPS = 3, 20
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the model is to take and to tell."""
+
+    body: Skeleton
+    class_names: list[str]
+    live: Live | None
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
     learner: Learner
     recipe: Recipe
-    classes: int
     plan: Plan
     model_config: dict[str, Any]
-
-    @property
-    def task(self) -> ClipTask:
-        return ClipTask(self.recipe, list(class_names(self.recipe.joints, self.classes)))
 
     @property
     def config(self) -> dict[str, Any]:
         """To save beside the weights."""
         return self.model_config | {"train_args": self.plan.model_dump(mode="json")}
 
-    @property
-    def preprocess(self) -> Callable[[Array], Array]:
-        return partial(preprocess, recipe=self.recipe)
+
+def is_skateformer(config: Config, init: AnyCheckpoint | None) -> bool:
+    return isinstance(init, SkateCheckpoint) if init else "num_points" in config["model_args"]
 
 
-def set_up(config: Config, plan: Plan, init: AnyCheckpoint | None) -> Setup:
-    """With `init`, the model and its preprocessing are the checkpoint's, and the config gives the plan alone."""
-    if isinstance(init, SkateCheckpoint):
-        return _skateformer(copy.deepcopy(init.model).float(), init.recipe, plan)
-    if init is not None:
-        dropout = config["model_args"].get("dropout", init.model.settings.dropout)
-        model = S3TFormer(Settings(**dict(init.model.settings) | {"dropout": dropout}))
-        model.load_state_dict(init.model.state_dict())
-        return _s3t_former(model, init.recipe, plan)
-    if plan.weight_bits:
-        raise DeployError("--weight-bits fine-tunes a trained model. Train in float first, and give that with --init.")
+def set_up(config: Config, plan: Plan, init: AnyCheckpoint | None, goal: Goal) -> Setup:
+    """With `init`, the model's shape and its preprocessing are the checkpoint's."""
     arguments, feeder = config["model_args"], config["test_feeder_args"]
-    if "num_points" in arguments:  # an S3T-Former has num_nodes
+    if plan.weight_bits and init is None:
+        raise DeployError("--weight-bits fine-tunes a trained model. Train in float first, and give that with --init.")
+    if isinstance(init, SkateCheckpoint):
+        return _skateformer(copy.deepcopy(init.model).float(), init.recipe, plan, goal)
+    if is_skateformer(config, init):
         skate = SkateSettings(**arguments)
-        return _skateformer(SkateFormer(skate), skate_recipe(skate, feeder), plan)
-    model = S3TFormer(Settings(**arguments))
+        return _skateformer(SkateFormer(skate), skate_recipe(skate, feeder), plan, goal)
+    if init is not None:
+        arguments = dict(init.model.settings) | {key: arguments[key] for key in ("dropout",) if key in arguments}
+        was = init.recipe
+        feeder = {"bone": was.bone, "vel": was.vel, "absent_person": was.absent_person} | (
+            {"window_size": feeder.get("window_size", _LIVE_WINDOW)} if goal.live else {"window_size": was.window}
+        )
+    elif "num_nodes" not in arguments and goal.body.name not in AUTHORS.values():
+        arguments = {"num_person": 1} | arguments
+    sizes = {"num_nodes": goal.body.count, "in_channels": goal.body.dimensions, "num_classes": len(goal.class_names)}
+    model = S3TFormer(Settings.model_validate(arguments | sizes | {"skeleton": goal.body}))
+    if model.settings.revision != "current":
+        raise DeployError("`train` writes the authors' current revision, and this model is of the first. Train anew.")
     initialise(model, plan)
-    return _s3t_former(model, recipe_of(model.settings, feeder), plan)
+    if init is not None:
+        transfer(init.model, list(init.class_names), model, goal.class_names)
+    if goal.live:
+        _make_endless(model, feeder, init)
+    recipe = recipe_of(model.settings, ({"window_size": _LIVE_WINDOW} if goal.live else {}) | feeder, goal.live)
+    return _s3t_former(model, recipe, plan, goal)
 
 
-def _skateformer(model: SkateFormer, recipe: Recipe, plan: Plan) -> Setup:
+@torch.no_grad()
+def _make_endless(model: S3TFormer, feeder: dict[str, Any], init: Checkpoint | None) -> None:
+    """Half of the S3 memories start with long time constants, unless the model has learnt its own on streams."""
+    if feeder.get("vel") or model.settings.readout != "u_readout":
+        raise DeployError("--continuous takes joints or bones, and the U-Readout. Start from such a model, or none.")
+    for name, parameter in model.named_parameters() if init is None or not init.recipe.live else ():
+        if name.endswith("decay_logit"):
+            half = parameter.view(-1)[::2]
+            steps = torch.tensor(np.geomspace(*_LONG_MEMORY_STEPS, len(half)))[torch.randperm(len(half))]
+            half.copy_(torch.exp(-1 / steps).logit())
+
+
+def _skateformer(model: SkateFormer, recipe: Recipe, plan: Plan, goal: Goal) -> Setup:
     if plan.weight_bits or plan.firing_penalty:
         raise DeployError("SkateFormer has no spikes and no chip weights. Leave out weight bits and firing penalty.")
+    if goal.live or len(goal.class_names) != model.settings.num_classes:
+        raise DeployError(
+            f"This SkateFormer takes whole clips of {model.settings.num_classes} classes. "
+            "Leave out --continuous, and give a config whose num_classes is the data's."
+        )
     data_type = ("b" if recipe.bone else "j") + "m" * recipe.vel
     saved = {
         "model": "model.SkateFormer.SkateFormer_",
@@ -80,26 +116,34 @@ def _skateformer(model: SkateFormer, recipe: Recipe, plan: Plan) -> Setup:
         "test_feeder_args": {"data_type": data_type, "partition": True}
         | ({"window_size": recipe.window, "p_interval": [recipe.crop], "uniform": True} if recipe.joints == 25 else {}),
     }
-    return Setup(SkateLearner(model, plan), recipe, model.settings.num_classes, plan, saved)
+    return Setup(SkateLearner(model, plan), recipe, plan, saved | _our_sections(goal))
 
 
-def _s3t_former(model: S3TFormer, recipe: Recipe, plan: Plan) -> Setup:
-    settings = model.settings
-    if settings.revision != "current":
-        raise DeployError("`train` writes the authors' current revision, and this model is of the first. Train anew.")
+def _s3t_former(model: S3TFormer, recipe: Recipe, plan: Plan, goal: Goal) -> Setup:
     saved = {
         "model": _MODEL_CLASS,
-        "model_args": _authors_arguments(settings),
-        "feeder": _FEEDERS[recipe.joints],
+        "model_args": _authors_arguments(model.settings),
+        **({"feeder": _FEEDERS[goal.body.name]} if goal.body.name in _FEEDERS else {}),
         "test_feeder_args": {"window_size": recipe.window, "bone": recipe.bone, "vel": recipe.vel},
     }
     if plan.weight_bits:
         QuantiserInLoop(model, recipe.window, load_profile(plan.target), plan.weight_bits)
-    return Setup(SpikingLearner(model, plan), recipe, settings.num_classes, plan, saved)
+    learner = StreamLearner(model, plan, goal.live) if goal.live else SpikingLearner(model, plan)
+    return Setup(learner, recipe, plan, saved | _our_sections(goal))
+
+
+def _our_sections(goal: Goal) -> dict[str, Any]:
+    """Only what the authors' keys do not imply, so that their code still takes a config that it could have written."""
+    data: dict[str, Any] = {}
+    if goal.body.in_config() != AUTHORS.get(goal.body.count):
+        data["skeleton"] = goal.body.in_config()
+    if goal.live or tuple(goal.class_names) != class_names(goal.body, len(goal.class_names)):
+        data["class_names"] = goal.class_names
+    return ({"data_args": data} if data else {}) | ({"live_args": goal.live.model_dump()} if goal.live else {})
 
 
 def _authors_arguments(settings: Settings) -> dict[str, Any]:
     """Shapes and constants always; a switch only where it differs from the default."""
     switches = {key for key, value in settings if isinstance(value, bool | str)} | {"s3_fixed_decay"}
     changed = {key: value for key, value in settings if value != Settings.model_fields[key].default}
-    return settings.model_dump(exclude=switches) | changed
+    return settings.model_dump(exclude=switches) | {key: value for key, value in changed.items() if key != "skeleton"}

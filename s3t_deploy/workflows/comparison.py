@@ -25,6 +25,9 @@ def compare(
     threads: int = 1,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
     progress: Progress | None = None,
 ) -> list[Row]:
     """A row for each bundle, chip or host-only. Accuracy and time are over all clips, activity over a sample."""
@@ -37,9 +40,19 @@ def compare(
     names = names if len(set(names)) == len(names) else [str(path) for path in paths]
     rows = []
     for name, bundle in zip(names, loaded, strict=True):
-        run = evaluate(bundle.path, data=data, threads=threads, layout=layout, split=split, progress=progress)
-        measured = name, run.clips, run.top1, 1e3 * run.seconds / run.clips, bundle.manifest.origin.parameters
-        rows.append(_counted(Row(*measured), bundle, data, Reading(layout, split)))
+        run = evaluate(
+            bundle.path,
+            data=data,
+            threads=threads,
+            layout=layout,
+            split=split,
+            skeleton=skeleton,
+            axes=axes,
+            unit=unit,
+            progress=progress,
+        )
+        measured = name, run.clips, run.accuracy, 1e3 * run.seconds / run.clips, bundle.manifest.origin.parameters
+        rows.append(_counted(Row(*measured), bundle, data, Reading.of(layout, split, skeleton, axes, unit)))
     return rows
 
 

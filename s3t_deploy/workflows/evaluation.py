@@ -19,6 +19,7 @@ from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.cluster import CLIPS_A_TASK, Cluster
+from s3t_deploy.workflows.event_evaluation import EventEvaluation, evaluate_events
 from s3t_deploy.workflows.inputs import DataSet, Progress, Sample
 from s3t_deploy.workflows.scoring import Scorer, available_threads
 
@@ -62,6 +63,10 @@ class Evaluation:
     def class_accuracy(self) -> list[float | None]:
         return [int(row[index]) / int(row.sum()) if row.any() else None for index, row in enumerate(self.confusion)]
 
+    @property
+    def accuracy(self) -> float | None:
+        return self.top1
+
     def _top(self, ranks: int) -> float | None:
         labelled = self.labels != NO_LABEL
         best = np.argsort(-self.scores[labelled], axis=1, kind="stable")[:, :ranks]
@@ -81,19 +86,31 @@ def evaluate(
     float32: bool = False,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
+    fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
+    continuous: bool = False,
     progress: Progress | None = None,
-) -> Evaluation:
+) -> Evaluation | EventEvaluation:
     """Score every clip of `data`, a file or a folder. Several models are fused by a weighted sum of logits.
 
     A bundle runs on `backend`. A checkpoint runs in PyTorch, in float64 unless `float32` is set.
     `scheduler` is the address of a Dask cluster to run on. `progress` is called with (clips done, clips in all).
+
+    The result is an `Evaluation`. With `continuous`, which a model that is never reset implies, `data` holds
+    recordings at `fps` frames a second, and the result is an `EventEvaluation`.
     """
     paths = [models] if isinstance(models, str | os.PathLike) else models
     scorers = [Scorer(ModelSource(Path(path), config, weights_key), backend, float32) for path in paths]
     shares = _shares(scorers, weights)
-    class_names = scorers[0].task.class_names
-    clips = DataSet(data, [scorer.task for scorer in scorers], Reading(layout, split))
+    class_names, reading = scorers[0].task.class_names, Reading.of(layout, split, skeleton, axes, unit, fps)
+    if continuous or not all(scorer.task.batches for scorer in scorers):
+        if len(scorers) > 1 or scheduler:
+            raise DeployError("Events are scored for one model, on this machine. Give one, without --scheduler.")
+        return evaluate_events(scorers[0], data, reading, stall_timeout, progress)
+    clips = DataSet(data, [scorer.task for scorer in scorers], reading)
     if backend != "native" and not any(isinstance(scorer.model, Bundle) for scorer in scorers):
         warn(f"A checkpoint runs in PyTorch, so --backend {backend} has no effect. Export it to use that backend.")
     names, labels, scores, seconds = [], [], [], 0.0

@@ -54,6 +54,10 @@ def explore(
     scheduler: str | None = None,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
+    fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
     force: bool = False,
     progress: Progress | None = None,
@@ -69,13 +73,16 @@ def explore(
         raise DeployError(f"That makes {len(choices):,} combinations. Give between 1 and {MAX_POINTS:,}.")
     if "on-chip" in partitions and (lacking := lacking_for_on_chip(profile)):
         raise DeployError(f"--partition on-chip needs {lacking}, which {profile.name} does not have. Leave it out.")
-    model, reading = load_model(ModelSource(Path(checkpoint), config, weights_key)), Reading(layout, split)
+    model, reading = (
+        load_model(ModelSource(Path(checkpoint), config, weights_key)),
+        Reading.of(layout, split, skeleton, axes, unit, fps),
+    )
     if model.not_spikes:
         raise DeployError(f"{checkpoint} has no spikes, so there is nothing to sweep. Give a spiking model.")
     DataSet(data, [model.task], reading)  # refuses a wrong path before anything is written
     sweep = SweepFolder(folder, model, profile, reading, [Path(path) for path in (data, calibrate) if path is not None])
     shared: dict[str, Any] = {"target": target, "config": config, "weights_key": weights_key, "calibrate": calibrate}
-    shared["layout"] = layout if calibrate else None
+    shared |= {"layout": layout, "skeleton": skeleton, "axes": axes, "unit": unit} if calibrate else {}
 
     def measure(choice: Choice, earlier: PointV2 | None) -> PointV2:
         with tempfile.TemporaryDirectory() as bundle:
@@ -87,12 +94,16 @@ def explore(
                 scheduler=scheduler,
                 layout=layout,
                 split=split,
+                skeleton=skeleton,
+                axes=axes,
+                unit=unit,
+                fps=fps,
                 stall_timeout=stall_timeout,
             )
-            if run.top1 is None:
+            if (accuracy := earlier.top1 if earlier else run.accuracy) is None:  # type: ignore[union-attr]
                 raise DeployError(f"No clip of {data} has a label, so there is no accuracy. Give labelled clips.")
             return trade_offs.point_of(
-                *choice, run.top1, run.clips, sampled_figures(load_bundle(bundle), data, reading)
+                *choice, accuracy, run.clips, sampled_figures(load_bundle(bundle), data, reading)
             )
 
     with own_folder(folder):

@@ -65,6 +65,9 @@ def export(
     max_chips: int | None = None,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Export:
@@ -105,7 +108,13 @@ def export(
 
     data = samples = None
     if calibrate is not None:
-        data = DataSet(calibrate, [task], Reading(layout, split or "train"), CALIBRATION_CLIPS, labelled=False)
+        data = DataSet(
+            calibrate,
+            [task],
+            Reading.of(layout, split or "train", skeleton, axes, unit),
+            CALIBRATION_CLIPS,
+            labelled=False,
+        )
         samples = map(task.inputs, data.inputs(4, progress))
     compiled = compile_graph(model.lower(), profile, Choices(weight_bits, partition, prune_routing), samples)
     clips = data.source.count - len(data.skipped) if data else 0

@@ -1,7 +1,7 @@
 """Feeding a user's clips to a model, and telling the user what had to be mended or left out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,9 @@ from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.runtime.notes import NoteBook
 from s3t_deploy.runtime.tasks.base import Task
-from s3t_deploy.skeletons.clips import Clip, Reading, Source
-from s3t_deploy.skeletons.sources import one_of
+from s3t_deploy.skeletons.classes import numbered
+from s3t_deploy.skeletons.clips import Clip, Reading
+from s3t_deploy.skeletons.readers.sources import CLASS_FOLDERS, one_of
 
 Progress = Callable[[int, int], None]  # called with (done, total)
 _NAMED_FAILURES = 20
@@ -34,9 +35,12 @@ def prepare_one(clip: Clip, task: Task) -> Array:
 @dataclass(frozen=True, eq=False)
 class Sample:
     name: str
-    label: int | None
     inputs: list[Array]  # preprocessed for each task
-    recorded: Array
+    clip: Clip
+
+    @property
+    def label(self) -> int | None:
+        return self.clip.label if isinstance(self.clip.label, int) else None
 
 
 class DataSet:
@@ -56,15 +60,17 @@ class DataSet:
         `quiet` is for data whose warnings the user has had.
         """
         self.path, self.tasks, self.quiet = Path(path), tasks, quiet
-        self.classes = len(tasks[0].class_names) if labelled else None
+        self.class_names = tasks[0].class_names if labelled else None
         self.source = tasks[0].open(self.path, reading)
         if most is not None and most < (count := self.source.count):
             entries = (entry for index, entry in enumerate(self.source) if index * most % count < most)
-            self.source = Source(self.source.description, most, entries)
+            self.source = replace(self.source, count=most, entries=entries)
         self.skipped: dict[str, str] = {}
 
     def inputs(self, size: int = 1, progress: Progress | None = None) -> Iterator[Array]:
-        """Batches of clips, preprocessed for the first task."""
+        """Batches of clips or, of recordings, single pieces, preprocessed for the first task."""
+        if not (task := self.tasks[0]).batches:
+            return (piece[None] for (sample,) in self.batches(1, progress) for piece in task.pieces(sample.inputs[0]))
         return (np.stack([sample.inputs[0] for sample in batch]) for batch in self.batches(size, progress))
 
     def batches(self, size: int, progress: Progress | None = None) -> Iterator[list[Sample]]:
@@ -81,8 +87,9 @@ class DataSet:
                 progress(done, self.source.count)
         causes = list(self.skipped.values())
         if len(causes) == done:
+            hint = " Give one of its folders, if they are no classes." * (self.source.description == CLASS_FOLDERS)
             raise DeployError(
-                causes[0] if done == 1 else f"None of the {done:,} clips in {self.path} is usable. {causes[0]}"
+                causes[0] if done == 1 else f"None of the {done:,} clips in {self.path} is usable. {causes[0]}{hint}"
             )
         if self.quiet:
             return
@@ -93,11 +100,7 @@ class DataSet:
         notes.warn()
 
     def _sample(self, name: str, clip: Clip, book: NoteBook) -> Sample:
-        if self.classes and clip.label is not None and not 0 <= clip.label < self.classes:
-            raise DeployError(
-                f"{clip.name} is labelled class {clip.label} (counting from 0), and the model has "
-                f"{self.classes} classes. Check that the data belongs to this model."
-            )
+        clip = numbered(clip, self.class_names) if self.class_names else clip
         prepared = [task.prepare(clip) for task in self.tasks]
         book.add(clip.name, clip.notes | {kind: note for _, notes in prepared for kind, note in notes.items()})
-        return Sample(name, clip.label, [frames for frames, _ in prepared], clip.frames)
+        return Sample(name, [frames for frames, _ in prepared], clip)

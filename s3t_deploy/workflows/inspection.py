@@ -1,45 +1,34 @@
 """What a file is, and how it would be read."""
 
 import zipfile
-from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
-from s3t_deploy.errors import DeployError, warn
-from s3t_deploy.files import PathLike
+import numpy as np
+
+from s3t_deploy.errors import DeployError, printable
+from s3t_deploy.files import PathLike, require_picture, require_writable, staged
 from s3t_deploy.formats.bundle import MANIFEST, Origin
 from s3t_deploy.frontends.base import ModelSource
 from s3t_deploy.frontends.table import load_model
+from s3t_deploy.reports import poses
 from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import CPU_TARGET
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.runtime.tasks.clips import ClipTask
-from s3t_deploy.skeletons.cleaning import mend, without_padding
-from s3t_deploy.skeletons.clips import Clip, Reading, ReadOptions, Source, WrongJoints
-from s3t_deploy.skeletons.joints import SKELETON_NAMES
-from s3t_deploy.skeletons.recipe import present
-from s3t_deploy.skeletons.sources import READERS, open_source
-from s3t_deploy.workflows.inputs import prepare_one
+from s3t_deploy.skeletons.clips import Reading
+from s3t_deploy.skeletons.readers.single import READERS
+from s3t_deploy.workflows.skeleton_inspection import SkeletonFacts, survey
 
 
-class ClipFacts(TypedDict):
-    name: str
-    frames: int
-    valid_frames: int
-    persons: int
-    label: int | None
-    body_extent: float
-
-
-class Facts(TypedDict, total=False):
+class Facts(SkeletonFacts, total=False):
     """`kind` says which of the other keys there are."""
 
     kind: Literal["checkpoint", "bundle", "skeletons"]
-    preprocessing: str
     # Of a checkpoint or a bundle:
     revision: str
     parameters: int
-    skeleton: str
+    class_names: list[str]
     settings: dict[str, Any]
     weights_sha256: str
     config: str
@@ -54,16 +43,7 @@ class Facts(TypedDict, total=False):
     calibration_clips: int
     pruned_routing: float
     also_written: list[str]
-    # Of skeletons:
-    format: str
-    clips: int
-    joints: int
-    first_clip: ClipFacts
-    bad_files: dict[str, str]
-    notes: list[str]
-
-
-Survey = tuple[Source | None, Clip | None, dict[str, DeployError]]  # the first usable clip, and the bad files
+    drawing: list[str]  # of skeletons: lines of text
 
 
 def inspect(
@@ -74,20 +54,31 @@ def inspect(
     weights_key: str | None = None,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
+    clip: str | int | None = None,
+    save: PathLike | None = None,
+    plot: PathLike | None = None,
+    force: bool = False,
 ) -> Facts:
     """Describe a checkpoint, a bundle, or a skeleton file or folder; `kind` in the result says which.
 
-    Skeletons are read for the model in `bundle` if one is given, else for whichever skeleton fits.
+    Skeletons are read for the model in `bundle` if one is given, else for whichever skeleton fits. `save` writes a
+    clip as the file has it, (frames, people, joints, values), before any mapping. `plot` draws it as it was read.
     """
-    path = Path(path)
+    path, outputs = Path(path), [None if each is None else Path(each) for each in (save, plot)]
+    require_writable(force, *outputs, inputs=[path])
+    require_picture(outputs[1])
     if not path.exists():
         raise DeployError(f"{path} does not exist. Give a checkpoint, a bundle or a skeleton file.")
-    if (path / MANIFEST).is_file() or (path / "chip").is_dir():
-        return _bundle(path)
+    is_bundle = (path / MANIFEST).is_file() or (path / "chip").is_dir()
     is_torch_archive = path.suffix != ".npz" and path.is_file() and zipfile.is_zipfile(path)
-    if path.is_file() and (is_torch_archive or path.suffix.lower() not in READERS):
-        return _checkpoint(path, config, weights_key)
-    return _skeletons(path, bundle, layout, split)
+    if is_bundle or (path.is_file() and (is_torch_archive or path.suffix.lower() not in READERS)):
+        if save or plot:
+            raise DeployError(f"--save and --plot are for skeletons, and {path} is no skeleton file. Leave them out.")
+        return _bundle(path) if is_bundle else _checkpoint(path, config, weights_key)
+    return _skeletons(path, bundle, Reading.of(layout, split, skeleton, axes, unit), clip, outputs, force)
 
 
 def _model(origin: Origin, task: Task) -> Facts:
@@ -97,7 +88,8 @@ def _model(origin: Origin, task: Task) -> Facts:
         "weights_sha256": origin.weights_sha256,
         "revision": recipe.revision,
         "parameters": origin.parameters,
-        "skeleton": f"{SKELETON_NAMES[recipe.joints]}, {recipe.joints} joints, {recipe.persons} person(s)",
+        "skeleton": f"{recipe.body.describe()}, {recipe.persons} person(s)",
+        "class_names": task.class_names,
         "preprocessing": recipe.describe(),
         "settings": {key: value for key, value in origin.settings.items() if key != "revision"},
     }
@@ -132,59 +124,26 @@ def _chip_part(bundle: Bundle) -> Facts:
     }
 
 
-def _skeletons(path: Path, bundle: PathLike | None, layout: str | None, split: str | None) -> Facts:
+def _skeletons(
+    path: Path,
+    bundle: PathLike | None,
+    reading: Reading,
+    clip: str | int | None,
+    outputs: list[Path | None],
+    force: bool,
+) -> Facts:
     task = None if bundle is None else load_bundle(bundle).task
-    assert task is None or isinstance(task, ClipTask)
-    choices = (
-        [task.options(Reading(layout, split))] if task else [ReadOptions(n, 2, layout, split) for n in SKELETON_NAMES]
-    )
-    source, clip, bad = min((_survey(path, options) for options in choices), key=_distance)
-    for cause in bad.values() if source and source.count > 1 else ():
-        warn(str(cause))
-    if source is None or clip is None:
-        raise bad.popitem()[1] if len(bad) == 1 else DeployError(f"None of the {len(bad):,} files in {path} is usable.")
-    if task:
-        prepare_one(clip, task)  # for its warnings
-    frames, notes = mend(clip.frames, clip.name)
-    body = frames[present(frames)]
-    return {
-        "kind": "skeletons",
-        "format": source.description,
-        "clips": source.count,
-        "joints": frames.shape[2],
-        "first_clip": {
-            "name": clip.name,
-            "frames": len(frames),
-            "valid_frames": len(without_padding(frames)),
-            "persons": int(present(frames).any(axis=0).sum()),
-            "label": clip.label,
-            "body_extent": round(float((body.max(axis=1) - body.min(axis=1)).max(axis=1).mean()), 3)
-            if len(body)
-            else 0,
-        },
-        "bad_files": {name: str(cause) for name, cause in bad.items()},
-        "notes": [f"It {note}" for note in (clip.notes | notes).values()],
-        "preprocessing": task.recipe.describe() if task else "depends on the model: add --bundle",
-    }
+    if not isinstance(task, ClipTask | None):
+        raise DeployError(f"{bundle} takes no skeletons. Leave out --bundle.")
+    found, (save, plot) = survey(path, task, reading, clip), outputs
+    if save:
+        if found.facts["clips"] > 1 and clip is None:
+            raise DeployError(f"{path} holds {found.facts['clips']:,} clips. Choose one to save with --clip.")
+        with staged(save, force) as scratch, scratch.open("wb") as file:
+            np.save(file, found.clip.frames)
+    if plot:
+        from s3t_deploy.reports import pictures
 
-
-def _survey(path: Path, options: ReadOptions) -> Survey:
-    """Every file of a folder is tried; of a file, the first clip."""
-    try:
-        source = open_source(path, options)
-    except DeployError as error:
-        return None, None, {path.name: error}
-    first, bad = None, {}
-    for entry in source if path.is_dir() else islice(source, 1):
-        try:
-            clip = entry.load()
-            if not present(mend(clip.frames, clip.name)[0]).any():
-                raise DeployError(f"{clip.name} is empty: no frame has a person in it. Check the recording.")
-            first = first or clip
-        except DeployError as error:
-            bad[entry.name] = error
-    return source, first, bad
-
-
-def _distance(survey: Survey) -> tuple[int, int]:
-    return len(survey[2]), sum(isinstance(error, WrongJoints) for error in survey[2].values())
+        title = f"{printable(path.name)} as {printable(found.conversion.source.describe())}"
+        pictures.save(poses.as_picture(found.upright, found.conversion.source, title), plot, force)
+    return {"kind": "skeletons", **found.facts, "drawing": poses.as_text(found.upright, found.conversion.source)}

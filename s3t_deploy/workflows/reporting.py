@@ -15,6 +15,7 @@ from s3t_deploy.ir.signals import Signals
 from s3t_deploy.mapping.activity import SpikeCounts
 from s3t_deploy.mapping.fit import in_turn
 from s3t_deploy.mapping.mapped import Mapped, map_graph
+from s3t_deploy.reports.always_on import always_on
 from s3t_deploy.reports.figures import Figures, OpFigures, PartitionFigures
 from s3t_deploy.reports.record import build_figures, partition_figures
 from s3t_deploy.runtime.backends import engine_for, open_engine
@@ -43,7 +44,7 @@ class Report:
         """One page that needs no other file and no network."""
         from s3t_deploy.reports.page import to_html
 
-        return to_html(self.figures, self._bundle.graph, self._first_clip)
+        return to_html(self.figures, self._bundle, self._first_clip)
 
 
 def report(
@@ -55,24 +56,36 @@ def report(
     seed: int = 0,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
     clip: str | int | None = None,
+    fps: float | None = None,
+    battery_wh: float | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Map a bundle onto its target's cores. With one clip (`stream`) or many (`data`), also count activity
     and estimate time and energy; without, the report is static.
 
-    `persons` overrides the choice made at export. `seed` seeds the placement.
+    `persons` overrides the choice made at export. `seed` seeds the placement. With the camera's `fps`, it also
+    gives the power and the delay of a device that stays on, and its hours on a battery of `battery_wh`.
     """
     if stream is not None and data is not None:
         raise DeployError("Give --stream for one clip or --data for many, not both.")
-    loaded, reading = load_bundle(bundle), Reading(layout, split)
+    loaded, reading = load_bundle(bundle), Reading.of(layout, split, skeleton, axes, unit, fps)
+    task, live = loaded.task, loaded.manifest.recipe and loaded.manifest.recipe.live
+    fps = fps or (live.fps if live else None)
+    if battery_wh is not None and not (fps and 0 < battery_wh < 1e12):
+        raise DeployError("--battery-wh is a positive number of watt-hours, and needs the camera's --fps.")
     samples: Iterable[Array] = ()
     if stream is not None:
-        samples = [prepare_one(read_one(stream, loaded.task, reading, clip), loaded.task)[None]]
+        samples = (piece[None] for piece in task.pieces(prepare_one(read_one(stream, task, reading, clip), task)))
     elif data is not None:
         samples = DataSet(data, [loaded.task], reading, labelled=False).inputs(1, progress)
     origin = f"{Path(stream or data or '').name}, simulated on native"
-    return report_of_runs(loaded, _runs(loaded, samples) if stream or data else (), origin, persons, seed)
+    return report_of_runs(
+        loaded, _runs(loaded, samples) if stream or data else (), origin, persons, seed, fps, battery_wh
+    )
 
 
 def _runs(bundle: Bundle, samples: Iterable[Array]) -> Iterator[Signals]:
@@ -82,32 +95,70 @@ def _runs(bundle: Bundle, samples: Iterable[Array]) -> Iterator[Signals]:
 
 
 def report_of_runs(
-    bundle: Bundle, runs: Iterable[Signals], origin: str, persons: str | None = None, seed: int = 0
+    bundle: Bundle,
+    runs: Iterable[Signals],
+    origin: str,
+    persons: str | None = None,
+    seed: int = 0,
+    fps: float | None = None,
+    battery_wh: float | None = None,
 ) -> Report:
     """`runs` are the bundle's recorded signals. The other partition runs their inputs here."""
     turns = in_turn(persons or bundle.manifest.persons_run)
-    mapped, counts = map_graph(bundle.graph, bundle.profile, turns, seed), SpikeCounts(bundle.graph)
-    other = _OtherPartition(bundle, turns, seed)
+    mapped, tally = map_graph(bundle.graph, bundle.profile, turns, seed), _Tally(bundle, by_state=fps is not None)
+    other, counts = _OtherPartition(bundle, turns, seed), tally.counts["all"]
     for signals in runs:
-        counts.add(signals)
+        tally.add(signals)
         other.run(signals)
     figures = _figures(bundle, mapped, counts, origin)
+    if fps:
+        figures.update(always_on(mapped, tally.counts, fps, bundle.task.steps_a_second(fps), battery_wh))
     summaries = {bundle.manifest.partition: partition_figures(mapped, counts), other.scheme: other.figures()}
     figures["partitions"] = {scheme: summaries[scheme] for scheme in PARTITIONS}
     return Report(figures, bundle, counts.first_clip)
 
 
-def sampled_figures(bundle: Bundle, data: PathLike, reading: Reading) -> Figures:
+def sampled_figures(bundle: Bundle, data: PathLike, reading: Reading, fps: float | None = None) -> Figures:
     """The figures of the bundle's own partition, on a few clips spread evenly over data that has been evaluated."""
-    mapped, counts = map_graph(bundle.graph, bundle.profile, bundle.in_turn), SpikeCounts(bundle.graph)
+    mapped, tally = map_graph(bundle.graph, bundle.profile, bundle.in_turn), _Tally(bundle, by_state=False)
     for signals in _runs(bundle, DataSet(data, [bundle.task], reading, SAMPLED_CLIPS, False, quiet=True).inputs()):
-        counts.add(signals)
-    return _figures(bundle, mapped, counts, Path(data).name)
+        tally.add(signals)
+    figures = _figures(bundle, mapped, tally.counts["all"], Path(data).name)
+    if fps:
+        figures.update(always_on(mapped, tally.counts, fps, bundle.task.steps_a_second(fps), None))
+    return figures
 
 
 def _figures(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str) -> Figures:
     ops = [OpFigures(op=each.op, place=each.place, reason=each.reason) for each in assignments(bundle.graph)]
     return build_figures(bundle, mapped, counts, origin, ops, engines_on_host(bundle.graph))
+
+
+class _Tally:
+    """Spike counts over everything and, `by_state`, at rest and in action."""
+
+    def __init__(self, bundle: Bundle, by_state: bool) -> None:
+        self.bundle, self.by_state, by_frame = bundle, by_state, not bundle.task.batches
+        self.counts = {state: SpikeCounts(bundle.graph, by_frame) for state in ("all", "at_rest", "in_action")}
+
+    @cached_property
+    def engine(self) -> Engine:
+        return open_engine(self.bundle, "native")
+
+    def add(self, signals: Signals) -> None:
+        task, counts = self.bundle.task, self.counts
+        counts["all"].add(signals)
+        if self.by_state and (acting := task.acting(signals)) is not None:
+            for state, frames in (("in_action", acting[:, 0]), ("at_rest", ~acting[:, 0])):
+                if frames.any():
+                    counts[state].add({name: values[frames] for name, values in signals.items()})
+        elif self.by_state:
+            counts["in_action"] = counts["all"]
+            inputs = task.at_rest(
+                {each.name: signals[each.name] for each in self.bundle.graph.inputs if not each.pulse}
+            )
+            if inputs and counts["at_rest"].clips < SAMPLED_CLIPS:
+                counts["at_rest"].add(self.engine.run(inputs, record=True))
 
 
 class _OtherPartition:
@@ -116,7 +167,10 @@ class _OtherPartition:
         self.unavailable = None
         try:
             graph = repartitioned(bundle.graph, bundle.profile, self.scheme)
-            self.mapped, self.counts = map_graph(graph, bundle.profile, turns, seed), SpikeCounts(graph)
+            self.mapped, self.counts = (
+                map_graph(graph, bundle.profile, turns, seed),
+                SpikeCounts(graph, not bundle.task.batches),
+            )
         except DeployError as error:
             self.unavailable = str(error).partition(". ")[0]
 

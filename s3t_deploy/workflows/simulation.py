@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from s3t_deploy.errors import warn
+from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.runtime.backends import open_engine, resolve
 from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
+from s3t_deploy.runtime.events import Event
+from s3t_deploy.runtime.tasks.recordings import RecordingTask
+from s3t_deploy.skeletons.classes import class_number
 from s3t_deploy.skeletons.cleaning import without_padding
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.inputs import prepare_one, read_one
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from s3t_deploy.workflows.reporting import Report
 
 LONGEST_ACTION_FRAMES = 300
+MAX_RECORDED_VALUES = 10**9
 _READOUT_LAYER = "lif_readout"  # inside the head, in models that count output spikes
 
 
@@ -33,6 +37,7 @@ class Simulation:
     host_signals: dict[str, Array]  # what the host sends to the chip: (frames, persons, joints, channels)
     label: int | None  # if the file states one
     _report: "Callable[[], Report]" = field(repr=False)
+    events: list[Event] = field(default_factory=list)  # of a model that is never reset
 
     def report(self) -> "Report":
         """The resource report, with the activity of this very run."""
@@ -62,19 +67,30 @@ def simulate(
     backend: str = "auto",
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
+    fps: float | None = None,
     clip: str | int | None = None,
     stall_timeout: float = STALL_SECONDS,
 ) -> Simulation:
     """Run one clip, from a file or an array, resampled to the model's window as in training.
 
+    A model that is never reset takes a whole recording at `fps` frames a second, and tells its `events`.
+    `skeleton`, `axes` and `unit` say what the joints and coordinates are, where the file does not.
     `layout` names an array's axes where its shape is ambiguous. `split` and `clip` choose within a file
     of many clips. Lava is given up on when a step takes longer than `stall_timeout` seconds.
     """
     loaded = load_bundle(bundle)
     graph, task = loaded.graph, loaded.task
-    recorded = read_one(stream, task, Reading(layout, split), clip)
+    recorded = read_one(stream, task, Reading.of(layout, split, skeleton, axes, unit, fps), clip)
     sample = prepare_one(recorded, task)
-    if (length := len(without_padding(recorded.frames))) > LONGEST_ACTION_FRAMES:
+    if len(sample) * sum(each.shape.size for each in graph.signals.values()) * graph.copies > MAX_RECORDED_VALUES:
+        raise DeployError(
+            f"{recorded.name} takes {len(sample):,} steps, whose spikes are too many to keep. "
+            "Cut it, or stream it without --report and --save-spikes."
+        )
+    if task.unit == "clip" and (length := len(without_padding(recorded.frames))) > LONGEST_ACTION_FRAMES:
         warn(
             f"{recorded.name} has {length:,} frames, and was read as one action in {len(sample)} steps. "
             "For a timeline of actions, pass --window."
@@ -95,4 +111,11 @@ def simulate(
 
         return report_of_runs(loaded, [run.signals], f"{Path(recorded.name).name}, simulated on {backend}")
 
-    return Simulation(backend, task.class_names, prefix_logits, trains, from_host, recorded.label, report)
+    events = (
+        task.events(task.steps(recorded)[0], prefix_logits, len(recorded.frames))
+        if isinstance(task, RecordingTask)
+        else []
+    )
+    label = None if recorded.label is None else class_number(recorded.label, task.class_names)
+    label = recorded.label if isinstance(recorded.label, int) else label
+    return Simulation(backend, task.class_names, prefix_logits, trains, from_host, label, report, events)

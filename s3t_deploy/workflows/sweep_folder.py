@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import astuple
 from pathlib import Path
 
 from s3t_deploy.errors import DeployError, first_line, listing
@@ -21,7 +20,7 @@ RESULTS, PLOT = "results.json", "trade-offs.png"
 class SweepFolder:
     def __init__(self, folder: Path, model: Model, profile: Profile, reading: Reading, data: Sequence[Path]) -> None:
         self.folder, self.model, self.profile, self.reading, self.data = folder, model, profile, reading, data
-        self.identity = self._identity(model.task.stored().get("recipe"), profile.model_dump_json(), *astuple(reading))
+        self.identity = self._identity(model.task.stored().get("recipe"), profile.model_dump_json(), repr(reading))
 
     def earlier_points(self, force: bool) -> list[formats.PointV2]:
         """Refuses files that are not a sweep's, even with `force`."""
@@ -56,14 +55,21 @@ class SweepFolder:
         recipe = self.model.task.stored().get("recipe") or {}
         then = {key: recipe.get(key) for key in bundle_v1.Recipe.model_fields}
         profiles = formats.profiles_in_format_1(self.profile.model_dump())
-        return [self._identity(then, profile, self.reading.layout, self.reading.split) for profile in profiles]
+        return [
+            self._identity(then, profile, self.reading.layout, self.reading.split, in_format_1=True)
+            for profile in profiles
+        ]
 
-    def _identity(self, *basis: object) -> str:
+    def _identity(self, *basis: object, in_format_1: bool = False) -> str:
         """A hash of everything but the swept options that a result depends on."""
         origin = self.model.origin
         digest = hashlib.sha256(json.dumps([[origin.weights_sha256, origin.settings, *basis], len(self.data)]).encode())
         for path in self.data:
-            inside = sorted([*path.glob("*"), *path.glob("train/*")]) if path.is_dir() else [path]
+            inside = (
+                sorted([*path.glob("*"), *path.glob("train/*")] if in_format_1 else path.rglob("*"))
+                if path.is_dir()
+                else [path]
+            )
             for file in filter(Path.is_file, inside):
                 with file.open("rb") as content:
                     while chunk := content.read(16 * MIB):

@@ -76,13 +76,18 @@ def verify(
     lava_clips: int = 4,
     layout: str | None = None,
     split: str | None = None,
+    skeleton: PathLike | None = None,
+    axes: str | None = None,
+    unit: str | None = None,
+    fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
     progress: Progress | None = None,
 ) -> Verification:
     """Compare a bundle with the checkpoint `model` on `data`, or on `clips` of it, spread evenly.
 
     It passes if the bundle was made from that checkpoint, has no fault, keeps `min_agreement` of PyTorch's
-    predictions, and gives the same spikes on Lava as on native for the first `lava_clips`.
+    predictions, and gives the same spikes on Lava as on native for the first `lava_clips`. A recording has a
+    prediction at every step.
     """
     if not 0 <= min_agreement <= 1 or lava_clips < 0 or (clips is not None and clips < 1):
         raise DeployError("--min-agreement is a share from 0 to 1, and clips are counted from 1. Correct them.")
@@ -91,7 +96,7 @@ def verify(
     failures = _foreign(loaded, source, Path(model))
     if loaded.task.takes != source.task.takes:
         return Verification(failures)
-    dataset = DataSet(data, [loaded.task, source.task], Reading(layout, split), clips)
+    dataset = DataSet(data, [loaded.task, source.task], Reading.of(layout, split, skeleton, axes, unit, fps), clips)
     with ExitStack() as stack:
         engines: dict[str, Engine] = {"pytorch": stack.enter_context(source.engine())}
         audit = None if loaded.is_host_only or failures else LayerAudit(engines["pytorch"].graph, loaded)
@@ -157,20 +162,24 @@ def _run(
     labels: list[int] = []
     first: dict[str, Array] = {}
     every = -(-dataset.source.count // CLOSE_LOOK_CLIPS)
-    for index, (sample,) in enumerate(dataset.batches(1, progress)):
-        runs = {
-            name: dataset.tasks[side := name != "bundle"].run(engine, sample.inputs[side][None], bool(audit))
-            for name, engine in engines.items()
-        }
-        if audit:
-            audit.add(sample.name, **runs)
-            if index % every == 0:
-                audit.look_closely(sample.name, runs["bundle"])
-        for level, run in runs.items():
-            logits[level].append(run.prefix_logits[-1, 0])
-        labels.append(-1 if sample.label is None else sample.label)
-        if index < keep:
-            first[sample.name] = sample.inputs[0]
+    count = 0
+    for count, (sample,) in enumerate(dataset.batches(1, progress), 1):
+        pieces = [task.pieces(inputs) for task, inputs in zip(dataset.tasks, sample.inputs, strict=True)]
+        for part, inputs in enumerate(zip(*pieces, strict=True)):
+            runs = {
+                name: dataset.tasks[side := name != "bundle"].run(engine, inputs[side][None], bool(audit))
+                for name, engine in engines.items()
+            }
+            if audit:
+                audit.add(sample.name, **runs)
+                if (count - 1) % every == 0 and not part:
+                    audit.look_closely(sample.name, runs["bundle"])
+            for level, run in runs.items():
+                logits[level] += list(dataset.tasks[0].decisions(run.prefix_logits)[:, 0])
+        label = sample.label if dataset.tasks[0].batches else None
+        labels += [-1 if label is None else label] * (len(logits["bundle"]) - len(labels))
+        if count <= keep:
+            first[sample.name] = pieces[0][0]
     expected, truth = np.array(logits["pytorch"]), np.array(labels)
 
     def level_of(scores: Array) -> Level:
@@ -179,7 +188,7 @@ def _run(
             top1, float((scores.argmax(1) == expected.argmax(1)).mean()), float(np.abs(scores - expected).max())
         )
 
-    return {level: level_of(np.array(scores)) for level, scores in logits.items()}, len(labels), first
+    return {level: level_of(np.array(scores)) for level, scores in logits.items()}, count, first
 
 
 def _on_lava(bundle: Bundle, native: Engine, clips: dict[str, Array], stall_seconds: float) -> LavaCheck | None:
@@ -188,8 +197,9 @@ def _on_lava(bundle: Bundle, native: Engine, clips: dict[str, Array], stall_seco
         return None
     counts, logits, names = Differences(spiking(bundle.graph)), 0, list(clips)
     with open_engine(bundle, "lava", stall_seconds) as lava:
-        for start in range(0, len(names), lava.batch):
-            batch = names[start : start + lava.batch]
+        size = lava.batch if bundle.task.batches else 1
+        for start in range(0, len(names), size):
+            batch = names[start : start + size]
             expected, found = (
                 bundle.task.run(each, np.stack([clips[n] for n in batch]), True) for each in (native, lava)
             )

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.signals import Signals
@@ -19,6 +21,8 @@ class Run:
 
 class Task(ABC):
     class_names: list[str]
+    batches: ClassVar[bool] = True  # whether its samples all have one length
+    unit: ClassVar[str] = "clip"  # what a report's figures are for
 
     @property
     @abstractmethod
@@ -27,7 +31,7 @@ class Task(ABC):
 
     @abstractmethod
     def open(self, path: Path, reading: Reading) -> Source:
-        """The samples of a file or folder, as they were recorded."""
+        """The samples of a file or folder, in the terms of the model."""
 
     @abstractmethod
     def from_array(self, array: Array, reading: Reading) -> Clip: ...
@@ -47,6 +51,25 @@ class Task(ABC):
     @abstractmethod
     def stored(self) -> dict[str, Any]:
         """Its fields of a manifest."""
+
+    def pieces(self, sample: Array) -> list[Array]:
+        """A sample in parts that are short enough to record."""
+        return [sample]
+
+    def decisions(self, prefix_logits: Array) -> Array:
+        """Those of the prefix logits that count as answers."""
+        return prefix_logits[-1:]
+
+    def acting(self, outputs: Signals) -> Array | None:
+        """(frames, samples): where the model sees an action, if it can tell."""
+        return None
+
+    def at_rest(self, inputs: Signals) -> Signals | None:
+        """Where it cannot tell: like inputs in which nothing happens."""
+        return {name: np.zeros_like(values) for name, values in inputs.items()}
+
+    def steps_a_second(self, fps: float) -> float:
+        return fps
 
     def run(self, engine: Engine, samples: Array, record: bool = False) -> Run:
         signals = engine.run(self.inputs(samples), record)

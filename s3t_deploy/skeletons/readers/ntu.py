@@ -14,11 +14,12 @@ from s3t_deploy.skeletons.clips import (
     Notes,
     ReadOptions,
     Source,
+    WrongJoints,
     label_in_name,
     require_length,
-    wrong_joints,
 )
 from s3t_deploy.skeletons.recipe import centre_as_ntu, present
+from s3t_deploy.skeletons.skeleton import AUTHORS
 
 _SHORTEST_TRACK = 12
 _WIDEST_BODY = 0.8  # x extent over y extent
@@ -60,12 +61,12 @@ class _Lines:
 
 def read_skeleton(path: Path, options: ReadOptions) -> Source:
     require_file(path, ".skeleton file", MAX_TEXT_BYTES)
-    tracks, frames, empty = _parse(_Lines(path), options.joints)
+    tracks, frames, empty = _parse(_Lines(path))
     with np.errstate(all="ignore"):  # NaNs are counted below
         persons = _assign(_plausible(tracks) if len(tracks) > 1 else tracks)
     if not persons:
         raise DeployError(f"{path} has no usable body: {len(tracks)} tracked, none for long. It gets no class.")
-    clip: Array = np.zeros((frames, len(persons), options.joints, 3), np.float32)
+    clip: Array = np.zeros((frames, len(persons), len(next(iter(persons[0][0].values()))), 3), np.float32)
     for person, joined in enumerate(persons):
         for track in joined:
             clip[list(track), person] = list(track.values())
@@ -83,18 +84,19 @@ def _counted(empty: int, false: int) -> Notes:
     return notes
 
 
-def _parse(lines: _Lines, joints: int) -> tuple[list[Track], int, int]:
+def _parse(lines: _Lines) -> tuple[list[Track], int, int]:
     """(tracks in order of appearance, frames with a body, frames without)."""
     claimed = lines.count("the number of frames")
     require_length(claimed, str(lines.path))
     tracks: dict[str, Track] = {}  # by the id's text: distinct ids can be equal as floats
-    kept = 0
+    kept = joints = 0
     for _ in range(claimed):
         bodies = lines.count("the number of bodies in a frame")
         for _ in range(bodies):
             identity = lines.take("a body's header")[0]
-            if (found := lines.count("the number of joints")) != joints:
-                raise wrong_joints(str(lines.path), found, joints)
+            found = lines.count("the number of joints")
+            if found != (joints := joints or found) or found not in AUTHORS:
+                raise WrongJoints(f"{lines.path} has {found} joints in a body. Give an unedited NTU .skeleton file.")
             track = tracks.setdefault(identity, {})
             with np.errstate(over="ignore"):
                 track[next(iter(track), kept) + len(track)] = np.array(

@@ -1,6 +1,7 @@
-"""Clips in Python containers: NW-UCLA's JSON, pyskl's pickles and the dicts of NTU's txt2npy."""
+"""Clips in Python containers: JSON, pyskl's pickles and the dicts of NTU's txt2npy."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,37 +15,30 @@ from s3t_deploy.skeletons.clips import (
     MAX_TEXT_BYTES,
     Clip,
     Entry,
+    Form,
     ReadOptions,
     Source,
     label_in_name,
+    require_length,
     whole_label,
 )
-from s3t_deploy.skeletons.layouts import arrange, infer_layout, spelled
-from s3t_deploy.skeletons.pickles import load_pickle, plain
+from s3t_deploy.skeletons.readers.cells import number
+from s3t_deploy.skeletons.readers.frames import numbers, to_clip
+from s3t_deploy.skeletons.readers.json_frames import json_frame
+from s3t_deploy.skeletons.readers.layouts import Layout, arrange, infer_layout, spelled
+from s3t_deploy.skeletons.readers.pickles import load_pickle, plain
 
 MAX_PARSED_BYTES = 320 * MIB
 _BYTES_A_MARK = {b"[": 96, b"{": 240, b",": 40, b'"': 16}  # of Python's objects, and the array made of them
 _TEST_SPLITS = ("test", "val", "xsub_val", "xview_val", "xset_val")
 
 
-def numbers(values: Any, name: str) -> Array:
-    """Nested lists as an array; null is NaN."""
-    try:
-        return np.array(values, dtype=np.float64)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise DeployError(
-            f"{name} has frames of different sizes, or something that is no number. "
-            "Give x, y and z for every joint of every frame."
-        ) from error
-
-
-def clip_from_array(array: Array, name: str, options: ReadOptions, label: int | None = None) -> tuple[Clip, str]:
+def clip_from_array(array: Array, name: str, options: ReadOptions, label: int | None = None) -> tuple[Clip, Layout]:
     """(the clip, the layout that it was read in)."""
     layout = infer_layout(array.shape, name, options)
-    if layout.startswith("N"):
+    if layout.axes.startswith("N"):
         raise DeployError(f"{name} holds many clips, as {spelled(layout)}. Save them as .npy or .npz.")
-    frames, notes = arrange(array, layout, name, options.joints)
-    return Clip(name, frames, label, notes), layout
+    return Clip(name, arrange(array, layout, name), label), layout
 
 
 def load_json(path: Path) -> Any:
@@ -63,13 +57,28 @@ def load_json(path: Path) -> Any:
 
 def read_json(path: Path, options: ReadOptions) -> Source:
     document = load_json(path)
-    if isinstance(document, list):
-        document = {"skeletons": document}
-    if not isinstance(document, dict) or not isinstance(document.get("skeletons"), list):
-        raise DeployError(f'{path} has no "skeletons" list. NW-UCLA JSON holds frames of joints under that key.')
-    label = None if document.get("label") is None else whole_label(document["label"], str(path)) - 1
-    clip, layout = clip_from_array(numbers(document["skeletons"], str(path)), str(path), options, label)
-    return Source.single(f"NW-UCLA JSON, {spelled(layout)}", clip)
+    if not isinstance(document, dict):
+        document = {"frames": document}
+    frames = [document] if "people" in document else document.get("skeletons", document.get("frames"))
+    if not isinstance(frames, list):
+        raise DeployError(f'{path} has no "skeletons" list and no "frames" list. Put its frames under one of those.')
+    label = document.get("label")
+    if label is not None and not (isinstance(label, str) and number(label) is None):
+        label = whole_label(label, str(path)) - 1
+    if "joint_names" not in document and (array := _plain_array(frames)) is not None:
+        clip, layout = clip_from_array(array, str(path), options)
+        return Source.single(f"NW-UCLA JSON, {spelled(layout)}", replace(clip, label=label))
+    require_length(len(frames), str(path))
+    names = document.get("joint_names")
+    clip = to_clip([json_frame(f, f"Frame {i} of {path}", options, names) for i, f in enumerate(frames)], str(path))
+    return Source.single(f"{clip.form.writer} JSON".strip(), replace(clip, label=label))
+
+
+def _plain_array(frames: list[Any]) -> Array | None:
+    try:
+        return numbers(frames, "")
+    except DeployError:
+        return None
 
 
 def read_pickle(path: Path, options: ReadOptions, offset: int = 0) -> Source:
@@ -87,7 +96,7 @@ def read_pickle(path: Path, options: ReadOptions, offset: int = 0) -> Source:
     if not any("keypoint" in item for item in annotations):
         raise DeployError(
             f"{path} holds no skeletons: no annotation has a `keypoint`, and there is no `skel_body0`. "
-            "Give a pyskl pickle with 3-D keypoints, such as ntu60_3danno.pkl."
+            "Give a pyskl pickle, such as ntu60_3danno.pkl."
         )
     split, members = _split(content.get("split") if isinstance(content, dict) else None, path, options)
     named = [(_identifier(item.get("frame_dir", index)), item) for index, item in enumerate(annotations)]
@@ -121,19 +130,21 @@ def _annotation(item: dict[str, Any], name: str, options: ReadOptions) -> Clip:
     keypoint = plain(item.get("keypoint"))
     if not isinstance(keypoint, np.ndarray):
         raise DeployError(f"{name} has no `keypoint` array. Leave that clip out, or extract its poses.")
-    if keypoint.ndim == 4 and keypoint.shape[2:] == (options.joints, 3) and keypoint.size:
-        options = ReadOptions(options.joints, options.persons, "MTVC")
+    if keypoint.ndim == 4 and keypoint.shape[3] in (2, 3) and keypoint.size:
+        options = replace(options, layout="MTVC")
     label = plain(item.get("label"))
     if label is not None:
         label = whole_label(label if isinstance(label, int | float | str | np.ndarray) else type(label), name)
-    return clip_from_array(keypoint, name, options, label)[0]
+    clip, scores = clip_from_array(keypoint, name, options, label)[0], plain(item.get("keypoint_score"))
+    if isinstance(scores, np.ndarray) and scores.dtype.kind == "f" and (*scores.shape, 2) == keypoint.shape:
+        scored = clip_from_array(np.concatenate([keypoint, scores[..., None]], axis=-1), name, options, label)[0]
+        return replace(scored, form=Form(has_score=True))
+    return clip
 
 
 def _txt2npy(content: dict[str, Any], path: Path, options: ReadOptions) -> Clip:
     bodies = [plain(content[key]) for index in range(4) if (key := f"skel_body{index}") in content]
     if not all(isinstance(body, np.ndarray) and body.ndim == 3 and body.shape == bodies[0].shape for body in bodies):
         raise DeployError(f"{path} has skel_body entries that are not (T,25,3) arrays. Run txt2npy.py again.")
-    infer_layout(bodies[0].shape, str(path), ReadOptions(options.joints, options.persons))
-    stated = ReadOptions(options.joints, options.persons, "MTVC")
     label = label_in_name(f"{path.name} {_identifier(content.get('file_name'))}")
-    return clip_from_array(np.stack(bodies), str(path), stated, label)[0]
+    return clip_from_array(np.stack(bodies), str(path), replace(options, layout="MTVC"), label)[0]

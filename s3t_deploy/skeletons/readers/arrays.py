@@ -1,6 +1,7 @@
 """Clips in .npy and .npz files, read a row at a time so that a data set need not fit in memory."""
 
 import math
+import re
 import tokenize
 import zipfile
 import zlib
@@ -16,7 +17,6 @@ import numpy as np
 from s3t_deploy.errors import DeployError, first_line, listing
 from s3t_deploy.files import MIB, require_file
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.skeletons.annotations import read_pickle
 from s3t_deploy.skeletons.clips import (
     MAX_CLIPS,
     Clip,
@@ -25,8 +25,11 @@ from s3t_deploy.skeletons.clips import (
     Source,
     label_in_name,
     require_length,
+    whole_label,
 )
-from s3t_deploy.skeletons.layouts import arrange, infer_layout, spelled
+from s3t_deploy.skeletons.readers.annotations import read_pickle
+from s3t_deploy.skeletons.readers.layouts import arrange, infer_layout, spelled
+from s3t_deploy.skeletons.readers.pickles import load_pickle, plain
 
 MAX_WHOLE_BYTES = 512 * MIB  # for an array that cannot be read a row at a time
 _LABEL_KEYS = ("y", "label", "labels")
@@ -106,7 +109,20 @@ def read_npy(path: Path, options: ReadOptions) -> Source:
     stored = stored_npy(path)
     if stored.dtype.hasobject:
         return read_pickle(path, options, stored.offset)
-    return _source(stored, options, None, many=False)
+    labels = _labels_beside(path) if len(stored.shape) == 5 else None
+    return _source(stored, options, labels, many=labels is not None)
+
+
+def _labels_beside(path: Path) -> Array | None:
+    """2s-AGCN keeps those of val_data_joint.npy in val_label.pkl, as (names, labels)."""
+    beside = path.with_name(re.sub(r"_data(_\w+)?$", "_label.pkl", path.stem))
+    if beside.suffix != ".pkl" or not beside.is_file():
+        return None
+    content = load_pickle(beside)
+    labels = plain(content[1]) if isinstance(content, tuple | list) and len(content) == 2 else None
+    if not isinstance(labels, list | tuple | np.ndarray) or not np.ndim(labels):
+        raise DeployError(f"{beside} does not hold (names, labels). Save it so, or move it away.")
+    return np.array([whole_label(plain(label), str(beside)) for label in labels])
 
 
 @contextmanager
@@ -166,19 +182,18 @@ def _source(stored: StoredArray, options: ReadOptions, labels: Array | None, man
     if stored.dtype.kind not in "fiu":
         raise DeployError(f"{stored.name} holds {stored.dtype.name} values, not coordinates. Save it as floats.")
     layout = infer_layout(stored.shape, stored.name, options, many)
-    require_length(stored.shape[layout.index("T")], stored.name)
+    require_length(stored.shape[layout.axes.index("T")], stored.name)
     description = f"{stored.dtype.name} array {stored.shape}, read as {spelled(layout)}"
-    count = stored.shape[0] if layout.startswith("N") else 1
+    count = stored.shape[0] if layout.axes.startswith("N") else 1
     if count > MAX_CLIPS:
         raise DeployError(f"{stored.name} has {count:,} clips; the limit is {MAX_CLIPS:,}. Split it into parts.")
     if labels is not None and len(labels) != count:
         raise DeployError(f"{stored.name} has {count:,} clips and {len(labels):,} labels. Save one label a clip.")
 
     def clip(array: Array, name: str, index: int) -> Clip:
-        frames, notes = arrange(array, layout.removeprefix("N"), name, options.joints)
-        return Clip(name, frames, label_in_name(name) if labels is None else int(labels[index]), notes)
+        return Clip(name, arrange(array, layout, name), label_in_name(name) if labels is None else int(labels[index]))
 
-    if not layout.startswith("N"):
+    if not layout.axes.startswith("N"):
         return Source.single(description, clip(stored.whole(), stored.name, 0))
     rows = enumerate(stored.rows())
     return Source(description, count, (Entry(str(i), partial(clip, row, f"{stored.name}[{i}]", i)) for i, row in rows))

@@ -1,0 +1,1 @@
+"""Frames in as they arrive, and predictions and events out."""

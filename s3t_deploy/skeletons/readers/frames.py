@@ -1,0 +1,92 @@
+"""Single frames as readers find them, and the clip that they make."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from s3t_deploy.errors import DeployError
+from s3t_deploy.files import MIB
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.skeletons.clips import MAX_PERSONS, Clip, Form, ReadOptions, label_in_name, require_length
+
+_MAX_CLIP_BYTES = 1024 * MIB
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    bodies: Array = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))  # (persons, joints, values)
+    form: Form = field(default_factory=Form)
+    ids: Sequence[Hashable] | None = None  # of the bodies, where the tracker tells them apart
+    time: float | None = None  # or a frame number
+
+
+def numbers(values: Any, name: str) -> Array:
+    """Nested lists as an array; null is NaN."""
+    try:
+        with np.errstate(over="ignore"):
+            return np.array(values, dtype=np.float64).astype(np.float32)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DeployError(
+            f"{name} has frames of different sizes, or something that is no number. "
+            "Give the same values for every joint of every frame."
+        ) from error
+
+
+def as_bodies(values: object, name: str, options: ReadOptions) -> Array:
+    """One frame's values, nested or flat, as (persons, joints, values). No values at all mean nobody."""
+    array = numbers(values, name)
+    if not array.size:
+        return Frame().bodies
+    if array.ndim in (2, 3) and array.shape[-1] in (2, 3, 4) and array.shape[-2] > 1:
+        return array.reshape(-1, *array.shape[-2:])[:MAX_PERSONS, :, :3]
+    for joints, each in (body for tier in options.bodies() for body in tier) if array.ndim in (1, 2) else ():
+        if array.shape[-1] in (joints * each, 2 * joints * each):
+            return array.reshape(-1, joints, each)[:MAX_PERSONS, :, :3]
+    joints, each = options.bodies()[0][0]
+    raise DeployError(
+        f"{name} has values of shape {array.shape}, and a frame of {joints} joints is ({joints}, {each}) or "
+        f"{each * joints} numbers for each person. Give the coordinates of one joint after another."
+    )
+
+
+class Seats:
+    """Gives each body id a place, in order of first appearance. When all are taken, an absent one's is reused."""
+
+    def __init__(self) -> None:
+        self.ids: list[Hashable] = []
+
+    def of(self, frame: Frame) -> list[int]:
+        ids = list(frame.ids or ())[:MAX_PERSONS]
+        if len(set(ids)) < len(frame.bodies[:MAX_PERSONS]):
+            return list(range(len(frame.bodies[:MAX_PERSONS])))
+        for new in (each for each in ids if each not in self.ids):
+            if len(self.ids) < MAX_PERSONS:
+                self.ids.append(new)
+            else:
+                self.ids[max(seat for seat, each in enumerate(self.ids) if each not in ids)] = new
+        return [self.ids.index(each) for each in ids]
+
+
+def to_clip(frames: Sequence[Frame], name: str) -> Clip:
+    """Frames that are listed from last to first are put in order."""
+    require_length(len(frames), name)
+    times = np.array([frame.time for frame in frames if frame.time is not None], float)
+    if len(times) > 2 and (np.diff(times) <= 0).all() and times[0] > times[-1]:
+        frames = frames[::-1]
+    if not (seen := [frame for frame in frames if len(frame.bodies)]):
+        raise DeployError(f"{name} is empty: no frame has a person in it. Check the recording.")
+    if len(shapes := {frame.bodies.shape[1:] for frame in seen}) > 1:
+        raise DeployError(f"{name} has frames of different sizes: {min(shapes)} and {max(shapes)}. Use one skeleton.")
+    seats = Seats()
+    places = [seats.of(frame) for frame in frames]
+    shape = len(frames), 1 + max(max(each, default=0) for each in places), *shapes.pop()
+    if 4 * np.prod(shape, dtype=float) > _MAX_CLIP_BYTES:
+        raise DeployError(f"{name} would take over {_MAX_CLIP_BYTES // MIB:,} MiB. Cut it into parts.")
+    clip = np.zeros(shape, np.float32)
+    for row, frame, place in zip(clip, frames, places, strict=True):
+        if place:
+            row[place] = frame.bodies[: len(place)]
+    form = seen[0].form
+    return Clip(name, clip, label_in_name(name), form=replace(form, any_order=form.any_order and shape[1] > 1))

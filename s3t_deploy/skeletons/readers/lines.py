@@ -1,0 +1,120 @@
+"""Frames as lines of text, from a file or a pipe: the rows of a table, or JSON."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from s3t_deploy.errors import DeployError, first_line
+from s3t_deploy.files import require_file
+from s3t_deploy.skeletons.clips import MAX_TEXT_BYTES, ReadOptions, Source, require_length
+from s3t_deploy.skeletons.readers.frames import Frame, to_clip
+from s3t_deploy.skeletons.readers.joint_rows import read_joint_rows
+from s3t_deploy.skeletons.readers.json_frames import json_frame
+from s3t_deploy.skeletons.readers.tables import NoRows, Table
+
+_JSON = re.compile(r'\s*(\[\s*([-\[\]{\d]|null|NaN)|\{\s*["}])')
+_LIKE_A_FRAME = re.compile(r"\s*([{,]|\[(?![A-Za-z])|[-+.]?\d)")
+_ROWS_TO_DECIDE = {"file": 200, "pipe": 8}
+
+
+def read_text(path: Path, options: ReadOptions) -> Source:
+    require_file(path, "text clip", MAX_TEXT_BYTES)
+    table, frames = Table(str(path), options, _ROWS_TO_DECIDE["file"]), []
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for item in _parse(file, table):
+            if isinstance(item, NoRows) and (clip := read_joint_rows(path, options)):
+                return Source.single("text, a joint a line", clip)
+            if isinstance(item, DeployError):
+                raise item
+            frames.append(item)
+            require_length(len(frames), str(path))
+    clip = to_clip(_in_order(frames) if table.columns else frames, str(path))
+    return Source.single("text, a frame a line", replace(clip, notes=table.notes))
+
+
+class BadLine(NamedTuple):
+    error: DeployError
+    is_frame: bool  # a broken one, as against a tracker's own messages
+
+
+def live_frames(text: Iterable[str], name: str, options: ReadOptions) -> Iterator[Frame | BadLine]:
+    """Each frame as soon as its lines have come, or what is wrong in its place."""
+    table, rows, line = Table(name, options, _ROWS_TO_DECIDE["pipe"]), _BodyRows(), ""
+    for item in _parse((line := each for each in text), table):
+        if isinstance(item, DeployError):
+            yield BadLine(item, bool(_LIKE_A_FRAME.match(line)) and not rows.rows)
+        else:
+            yield from rows.add(item) if table.columns else [item]
+    yield from rows.flush()
+
+
+def _parse(text: Iterable[str], table: Table) -> Iterator[Frame | DeployError]:
+    name, is_json, is_empty = table.name, False, True
+    for number, line in enumerate(text, 1):
+        if is_empty and "\0" in line:
+            yield DeployError(f"{name} is not UTF-8 text. Save it as CSV UTF-8.")
+        is_empty = is_empty and not line.strip()
+        if not table.delimiter and (is_json or _JSON.match(line)):
+            for frame in [_json_line(line, f"Line {number} of {name}", table.options)] if line.strip() else ():
+                is_json = is_json or isinstance(frame, Frame)
+                yield frame
+        else:
+            yield from table.feed(number, line)
+    if is_empty:
+        yield DeployError(f"{name} is empty: it has no frames. Give a frame a line, as CSV or JSON.")
+    elif not is_json:
+        yield from table.finish()
+
+
+def _json_line(line: str, name: str, options: ReadOptions) -> Frame | DeployError:
+    try:
+        return json_frame(json.loads(line), name, options)
+    except (ValueError, RecursionError) as error:
+        return DeployError(f"{name} is not JSON: {first_line(error)}. Give one whole frame a line.")
+    except DeployError as error:
+        return error
+
+
+def _merged(rows: list[Frame]) -> Frame:
+    ids = [each for row in rows for each in row.ids or ()]
+    return replace(rows[0], bodies=np.concatenate([row.bodies for row in rows]), ids=ids) if ids else rows[0]
+
+
+def _in_order(rows: list[Frame]) -> list[Frame]:
+    """A whole table's frames: bodies of one time together, and rows that were sorted otherwise by their times."""
+    by_time = defaultdict(list)
+    for row in rows:
+        by_time[row.time].append(row)
+    distinct = all(len({tuple(row.ids or ()) for row in each}) == len(each) for each in by_time.values())
+    if None not in by_time and distinct and (len(by_time) < len(rows) or len({tuple(r.ids or ()) for r in rows}) == 1):
+        return [_merged(by_time[time]) for time in sorted(by_time, key=lambda time: time or 0)]
+    grouping = _BodyRows()
+    return [*(frame for row in rows for frame in grouping.add(row)), *grouping.flush()]
+
+
+class _BodyRows:
+    """A frame ends where a body comes again or, once two bodies have shared a time, where the time changes."""
+
+    def __init__(self) -> None:
+        self.rows: list[Frame] = []
+        self.shares_times = False
+
+    def add(self, row: Frame) -> list[Frame]:
+        if not row.ids:
+            return [*self.flush(), row]
+        again = any(row.ids == other.ids for other in self.rows)
+        same_time = bool(self.rows) and row.time == self.rows[-1].time
+        self.shares_times |= same_time and not again
+        ready = self.flush() if again or (self.shares_times and not same_time) else []
+        self.rows.append(row)
+        return ready
+
+    def flush(self) -> list[Frame]:
+        rows, self.rows = self.rows, []
+        return [_merged(rows)] if rows else []

@@ -1,0 +1,102 @@
+"""What the page of `simulate --watch` shows of a stream."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from s3t_deploy.errors import DeployError
+from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.signals import Signals
+from s3t_deploy.mapping.activity import SpikeCounts
+from s3t_deploy.mapping.mapped import Mapped, map_graph
+from s3t_deploy.mapping.power import power_mw
+from s3t_deploy.reports.watch.server import LOOPBACK, serve
+from s3t_deploy.runtime.events import Event
+from s3t_deploy.runtime.live.feeds import Feed
+from s3t_deploy.runtime.live.modes import Prediction
+from s3t_deploy.runtime.tasks.clips import ClipTask, confidence
+from s3t_deploy.skeletons.following import visible
+
+_MOST_EVENTS, _MOST_CLASSES, _RECENT_STEPS = 200, 14, 10
+_LINGER_SECONDS = 0.5  # for an open page to fetch the last state
+
+
+class Watch:
+    """The stream only hands over what it has; a page's requests do the work, in the server's threads."""
+
+    def __init__(self, feed: Feed, port: int) -> None:
+        assert isinstance(feed.bundle.task, ClipTask)
+        self.feed, self.bundle, self.body = feed, feed.bundle, feed.bundle.task.recipe.body
+        self.rate = feed.bundle.task.steps_a_second(feed.fps)
+        self.mapped: Mapped | None = None
+        with suppress(DeployError):  # it has no chip part, or fits none
+            self.mapped = map_graph(self.bundle.graph, self.bundle.profile, self.bundle.in_turn)
+        self.pose: tuple[int, Array] = 0, np.zeros((0, self.body.count, 2))
+        self.prediction: Prediction | None = None
+        self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)
+        self.recent: deque[Signals] = deque(maxlen=_RECENT_STEPS)
+        self.power: tuple[float, dict[str, list[float]] | None] = -np.inf, None
+        self.lock, self.ended = threading.Lock(), False
+        feed.on_pose.append(lambda *pose: setattr(self, "pose", pose))
+        feed.observe(lambda signals, _: self.recent.append(signals))
+        self.server = serve(self.state, port)
+        self.address = f"http://{LOOPBACK}:{self.server.server_port}/"
+
+    def show(self, prediction: Prediction) -> None:
+        self.prediction = prediction
+        self.tell(prediction.events)
+
+    def tell(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if event.end is None:
+                self.events.append(event)
+            else:
+                self.events[-1] = event
+
+    def state(self) -> dict[str, Any]:
+        (frame, bodies), recent = self.pose, list(self.recent.copy())
+        bodies = bodies[visible(bodies)]
+        layers = self.bundle.graph.layers if recent else []
+        return {
+            "frame": frame,
+            "ended": self.ended,
+            "backend": self.feed.backend,
+            "bodies": [[p[:2].tolist() if np.isfinite(p).all() else None for p in body] for body in bodies],
+            "bones": self.body.links,
+            "size": self.body.size(bodies) or 1,
+            "scores": self._scores(),
+            "events": [event.document() for event in self.events.copy()],
+            "spikes": [(name, float(np.mean(recent[-1][name] != 0))) for name in layers],
+            "power_mw": self._power(recent),
+            "target": self.mapped.tiling.profile.name if self.mapped else None,
+        }
+
+    def _scores(self) -> list[tuple[str, float]]:
+        p, names = self.prediction, self.feed.class_names
+        shares = np.zeros(len(names)) if p is None or p.logits is None else confidence(p.logits, p.steps)
+        return [(names[i], float(shares[i])) for i in sorted(np.argsort(-shares, kind="stable")[:_MOST_CLASSES])]
+
+    def _power(self, recent: list[Signals]) -> dict[str, list[float]] | None:
+        with self.lock:
+            if self.mapped and recent and time.monotonic() > self.power[0] + 1:
+                counts = SpikeCounts(self.bundle.graph, by_frame=True)
+                for signals in recent:
+                    counts.add(signals)
+                parts = power_mw(self.mapped, counts, self.rate)
+                parts["total"] = np.add.reduce(list(parts.values()))
+                self.power = time.monotonic(), {name: ends.tolist() for name, ends in parts.items()}
+            return self.power[1]
+
+    def __enter__(self) -> "Watch":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.ended = True
+        time.sleep(_LINGER_SECONDS)
+        self.server.shutdown()
+        self.server.server_close()
