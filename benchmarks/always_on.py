@@ -42,7 +42,8 @@ def scored(model: Path, recordings: Path) -> str:
     assert ours.event_f1 == theirs["event_f1"] and ours.median_delay_frames == theirs["median_delay_frames"]
     return (
         f"F1 {ours.event_f1['0.3']:.3f} at 0.3 and {ours.event_f1['0.5']:.3f} at 0.5, "
-        f"frames {ours.frame_accuracy:.1%}, {theirs['false_events_a_minute']:.2f} false a minute, delay {ours.median_delay_frames:g} frames"
+        f"frames {ours.frame_accuracy:.1%}, {theirs['false_events_a_minute']:.2f} false a minute, "
+        f"delay {ours.median_delay_frames:g} frames"
     )
 
 

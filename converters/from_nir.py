@@ -1,7 +1,7 @@
 """Reading one of our own stages back from NIR. A value that the chip cannot hold is a ValueError."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import nir
@@ -13,16 +13,20 @@ from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.signals import Shape
 
 
-def from_nir(stage: nir.NIRGraph, names: Sequence[str], layers: Collection[str]) -> list[Population]:
-    """The named populations, each with the synapse groups that lead into it."""
+def from_nir(
+    stage: nir.NIRGraph, names: Sequence[str], layers: Collection[str], host: Mapping[str, str] | None = None
+) -> list[Population]:
+    """The named populations, each with the synapse groups that lead into it. Those in `host` are in float."""
     feeds: dict[str, list[str]] = defaultdict(list)
     for source, target in stage.edges:
         feeds[target].append(source)
     populations = []
     for name in names:
         shape = Shape.of(next(iter(stage.nodes[name].output_type.values())))
-        groups = tuple(_synapses(group, stage, feeds) for group in feeds[name])
-        populations.append(Population(name, shape, _neuron(name, stage.nodes[name]), groups, name in layers))
+        groups = tuple(_synapses(group, stage, feeds, bool(host)) for group in feeds[name])
+        if (neuron := _neuron(name, stage.nodes[name])).is_float != bool(host):
+            raise ValueError(f"{name} must be in {'float on the host' if host else 'integers on the chip'}")
+        populations.append(Population(name, shape, neuron, groups, name in layers, (host or {}).get(name, "")))
     return populations
 
 
@@ -33,7 +37,7 @@ def _neuron(name: str, node: nir.NIRNode) -> neurons.Neuron:
     raise ValueError(f"{name} is a {type(node).__name__}, which is no kind of neuron that the chip runs")
 
 
-def _synapses(name: str, stage: nir.NIRGraph, feeds: dict[str, list[str]]) -> synapses.Synapses:
+def _synapses(name: str, stage: nir.NIRGraph, feeds: dict[str, list[str]], in_float: bool) -> synapses.Synapses:
     node, sources, lag = stage.nodes[name], feeds[name], 0
     if isinstance(delay := stage.nodes[sources[0]], nir.Delay):
         lag = int(whole(folded(delay.delay, None, f"the delay of {name}") / DT, f"the delay of {name} in steps"))
@@ -42,5 +46,10 @@ def _synapses(name: str, stage: nir.NIRGraph, feeds: dict[str, list[str]]) -> sy
     what = f"a weight of {name}"
     for kind in synapses.KINDS:
         if (group := kind.from_nir(node, signals, what)) is not None:
-            return replace(group, weight=whole(group.weight, what, np.int16), lag=lag, bits=int(facts_of(node)["bits"]))
+            return replace(
+                group,
+                weight=group.weight if in_float else whole(group.weight, what, np.int16),
+                lag=lag,
+                bits=int(facts_of(node)["bits"]),
+            )
     raise ValueError(f"{name} is a {type(node).__name__}, which is no kind of synapse that the chip runs")

@@ -35,7 +35,7 @@ def to_nir(stage: Stage, graph: Graph) -> nir.NIRGraph:
                 nodes[entry] = nir.Delay(np.full(shape.axes, group.lag * DT))
                 edges.append((entry, name))
             edges += [(input_name(source) if source in inputs else source, entry) for source in group.sources]
-    return nir.NIRGraph(nodes, edges)
+    return nir.NIRGraph(nodes, edges, type_check=False)  # NIR 1.0.8 takes a kernel's height for its width
 
 
 def write_nir(path: Path, graph: nir.NIRGraph) -> None:

@@ -22,6 +22,10 @@ class Profile(ProfileV2):
         """In words, those of the capabilities that the target does not have."""
         return " and ".join(c.replace("_", " ") for c in capabilities if not getattr(self.capabilities, c).value)
 
+    def accumulator_bits(self, programmed: bool) -> int:
+        wide = self.arithmetic.programmed_accumulator_bits
+        return (wide if wide and programmed else self.arithmetic.accumulator_bits).value
+
     def reset_steps(self, steps: int) -> int:
         """The shortest interval between resets that holds so many steps."""
         limited = self.capabilities.periodic_reset.value and self.capabilities.reset_interval.value == "power-of-two"

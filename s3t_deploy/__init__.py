@@ -1,4 +1,4 @@
-"""Take a trained S3T-Former to neuromorphic hardware.
+"""Take a trained S3T-Former, or any NIR graph, to neuromorphic hardware.
 
 The names in `__all__` are the public API. Subpackages are internal and may change.
 """
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from s3t_deploy.workflows.inspection import inspect
     from s3t_deploy.workflows.reporting import report
     from s3t_deploy.workflows.simulation import simulate
+    from s3t_deploy.workflows.targets import targets
     from s3t_deploy.workflows.training import train
     from s3t_deploy.workflows.verification import verify
 
@@ -33,6 +34,7 @@ __all__ = [
     "lava_network",
     "report",
     "simulate",
+    "targets",
     "train",
     "verify",
 ]
@@ -49,6 +51,7 @@ _WORKFLOWS = {
     "Session": "runtime.live.session",
     "report": "workflows.reporting",
     "simulate": "workflows.simulation",
+    "targets": "workflows.targets",
     "train": "workflows.training",
 }
 

@@ -22,7 +22,7 @@ _MOST_CLASSES_SHOWN = 12
 
 
 @click.command()
-@click.argument("models", nargs=-1, type=options.PATH, metavar="[BUNDLE or CHECKPOINT]...")
+@click.argument("models", nargs=-1, type=options.PATH, metavar="[BUNDLE, CHECKPOINT or NIR]...")
 @click.option("--data", type=options.PATH, required=True, help="A folder of clips, or a file of many.")
 @click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True, help="For bundles.")
 @options.threads
@@ -43,6 +43,7 @@ _MOST_CLASSES_SHOWN = 12
 @options.body
 @options.fps
 @options.split
+@options.conventions
 @options.stall_timeout
 @options.force
 @command
@@ -66,6 +67,7 @@ def evaluate(
 
         matrix = pictures.confusion_matrix(result.confusion, result.class_names, _basis(result))
         pictures.save(matrix, confusion, force)
+    assumed = [f"Assumed: {line}" for line in result.assumed if result.backend.startswith("nir")]
     keys = (
         "backend",
         "clips",
@@ -76,8 +78,9 @@ def evaluate(
         "class_accuracy",
         "confusion",
         "skipped",
+        "assumed",
     )
-    return Output({key: getattr(result, key) for key in keys} | {"basis": _basis(result)}, _describe(result))
+    return Output({key: getattr(result, key) for key in keys} | {"basis": _basis(result)}, assumed + _describe(result))
 
 
 def _events(result: "EventEvaluation", has_outputs: bool) -> Output:

@@ -1,7 +1,6 @@
 """`s3t-deploy export`."""
 
 import re
-from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -66,10 +65,12 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @options.layout
 @options.body
 @click.option("--split", metavar="NAME", help="Which part of the calibration data to read. [default: train]")
+@options.conventions
+@options.input_max
 @options.force
 @command
 def export(**arguments: Any) -> Output:
-    """Turn a checkpoint into a bundle: NIR graphs for the chip and ONNX models for the host."""
+    """Turn a checkpoint or a NIR graph into a bundle: NIR graphs for the chip and ONNX models for the host."""
     from s3t_deploy.compiler.emit.extras import FORMATS
 
     with progress_bar("calibration clips") as progress:
@@ -80,18 +81,26 @@ def export(**arguments: Any) -> Output:
 
 
 def _describe(result: "Export") -> list[str]:
-    settings = result.settings
-    folded = Counter(
-        (re.sub(r"^blocks\.\d+|(?<=_over_)\d+$", _wildcard, op.op), op.place, op.reason) for op in result.ops
-    )
-    ops = ["", *table(["op", "runs on", "why"], folded, "<<<"), ""]
+    settings, size = result.settings, f"{result.parameters:,} parameters"
+    named = [(op.op, op.place, op.reason) for op in result.ops]
+    if result.assumed:
+        title = [f"A NIR graph of {size}. Assumed:", *(f"  - {line}" for line in result.assumed)]
+    else:
+        pattern = r"^blocks\.\d+|(?<=_over_)\d+$"
+        named = list(dict.fromkeys((re.sub(pattern, _wildcard, op), place, why) for op, place, why in named))
+        title = [
+            f"SkateFormer, {size}"
+            if result.weight_bits is None
+            else f"S3T-Former, {settings['revision']} revision: width {settings['embed_dim']}, "
+            f"{settings['depth']} blocks, {settings['num_nodes']} joints, {settings['num_person']} person(s), {size}"
+        ]
+    ops = ["", *table(["op", "runs on", "why"], named, "<<<"), ""]
     if result.weight_bits is None:
-        return [f"SkateFormer, {result.parameters:,} parameters", *ops, f"Wrote {result.bundle} for the host alone."]
+        return [*title, *ops, f"Wrote {result.bundle} for the host alone."]
     bits = "- and ".join(map(str, sorted(set(result.layer_bits.values()))))
     calibrated = f", calibrated on {result.calibration_clips} clips" if result.calibration_clips else ""
     return [
-        f"S3T-Former, {settings['revision']} revision: width {settings['embed_dim']}, {settings['depth']} blocks, "
-        f"{settings['num_nodes']} joints, {settings['num_person']} person(s), {result.parameters:,} parameters",
+        *title,
         *ops,
         f"Wrote {result.bundle} for {result.target}, with {bits}-bit weights{calibrated}. "
         "Every weight, bias, threshold and sum is within range.",

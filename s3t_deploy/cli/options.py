@@ -56,6 +56,11 @@ stall_timeout = click.option(
     metavar="SECONDS",
     help="Give up when a Lava step takes this long, or a cluster has no worker.",
 )
+input_max = click.option(
+    "--input-max",
+    metavar="N|real",
+    help="The largest count in a NIR graph's input. [default: at least 15, if the target can]",
+)
 FPS = click.FloatRange(1, 1000)
 fps = click.option("--fps", type=FPS, help="The camera's frame rate. [default: that of the model's training data]")
 
@@ -66,6 +71,21 @@ def body(command: Any) -> Any:
         click.option("--unit", type=click.Choice(["m", "cm", "mm"]), help="The file's unit of length."),
         click.option("--axes", metavar="X,Y,Z", help="The file's axes that become x, y (up) and z, such as x,z,-y."),
         click.option("--skeleton", metavar="NAME|FILE", help="The file's joints, such as azure-kinect or coco-17."),
+    ):
+        command = option(command)
+    return command
+
+
+def conventions(command: Any) -> Any:
+    """What a NIR file does not say."""
+    frameworks = click.Choice(["snntorch", "norse", "sinabs", "spikingjelly", "rockpool"], case_sensitive=False)
+    for option in (
+        click.option("--reset-delay/--no-reset-delay", default=None, help="snnTorch's option of that name."),
+        click.option("--reset", type=click.Choice(["zero", "subtract"]), help="Of a NIR graph's neurons."),
+        click.option(
+            "--dt", type=click.FloatRange(0, min_open=True), metavar="S", help="Seconds a step of a NIR graph."
+        ),
+        click.option("--from", "framework", type=frameworks, help="The framework that wrote a NIR graph."),
     ):
         command = option(command)
     return command

@@ -24,7 +24,12 @@ _TOP_CLASSES = 5
 
 @click.command()
 @options.bundle
-@click.option("--stream", type=options.PATH, required=True, help="A skeleton file, or - for frames on standard input.")
+@click.option(
+    "--stream",
+    type=options.PATH,
+    required=True,
+    help="A skeleton file or - for frames on standard input; for a NIR graph, (time, ...).",
+)
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS),
@@ -51,6 +56,7 @@ _TOP_CLASSES = 5
 @options.fps
 @options.split
 @options.clip
+@options.conventions
 @options.stall_timeout
 @command
 def simulate(
@@ -101,6 +107,8 @@ def simulate(
     if events and recipe and not (stride or window):
         stride, window = usual_for_events(recipe)
     showing = Showing(events or endless, json_lines, replay or watch, port if watch else None, timeline, force)
+    if any(arguments.pop(key) is not None for key in ("framework", "dt", "reset", "reset_delay")):
+        raise click.UsageError("--from, --dt and --reset are for a NIR graph, which takes one whole array.")
     choice = {key: arguments.pop(key) for key in ("layout", "split", "clip")}
     return run_live(stream, showing, choice, stride=stride or 1, window=window, hop=hop, **arguments)
 
@@ -129,7 +137,27 @@ def _one_clip(result: "Simulation", report: Path | None, spikes: Path | None, fo
         "firing_rates": result.firing_rates,
         "basis": "simulated",
     }
+    if result.outputs:
+        document |= {
+            "output": result.output,
+            "outputs": {name: each.sum(axis=0) for name, each in result.outputs.items()},
+        }
+        return Output(document, _describe_outputs(result) + written)
     return Output(document, _describe(result) + written)
+
+
+def _describe_outputs(result: "Simulation") -> list[str]:
+    ranked = (-result.output).argsort(kind="stable")[:_TOP_CLASSES]
+    rates = [(name, f"{count:,}", f"{result.firing_rates[name]:.3f}") for name, count in result.spikes.items()]
+    return [
+        f"Prediction: {result.class_names[result.prediction]}, simulated on {result.backend}",
+        *([] if result.label is None else [f"The file's label: {result.label}"]),
+        "",
+        f"The largest outputs, summed over {len(result.prefix_logits):,} steps",
+        *table([], [(result.class_names[i], f"{result.output[i]:,.6g}") for i in ranked], "<>"),
+        "",
+        *table(["node", "spikes", "a neuron and step"], rates, "<>>"),
+    ]
 
 
 def _describe(result: "Simulation") -> list[str]:

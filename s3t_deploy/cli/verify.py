@@ -20,14 +20,16 @@ _WORST_PARAMETERS = 5
 
 @click.command()
 @options.bundle
-@click.option("--model", type=options.PATH, required=True, help="The checkpoint that the bundle should equal.")
+@click.option(
+    "--model", type=options.PATH, required=True, help="The checkpoint or NIR graph that the bundle should equal."
+)
 @click.option("--data", type=options.PATH, required=True, help="A clip, a folder of clips, or a file of many.")
 @click.option(
     "--min-agreement",
     type=click.FloatRange(0, 1),
     default=0.9,
     show_default=True,
-    help="Fail if the bundle keeps a smaller share of PyTorch's predictions.",
+    help="Fail if the bundle keeps a smaller share of the model's predictions.",
 )
 @click.option("--clips", type=click.IntRange(1), help="Use only this many, spread evenly. [default: all]")
 @click.option("--lava-clips", type=click.IntRange(0), default=4, show_default=True, help="Also run these on Lava.")
@@ -38,16 +40,21 @@ _WORST_PARAMETERS = 5
 @options.body
 @options.fps
 @options.split
+@options.conventions
 @options.stall_timeout
 @command
 def verify(all_parameters: bool, **arguments: Any) -> Output:
     """Check that a bundle is its model, and show layer by layer where it departs."""
+    from s3t_deploy.workflows.verification import whose
+
     with progress_bar("clips") as progress:
         result = s3t_deploy.verify(progress=progress, **arguments)
     verdict = {"passed": result.passed, "agreement": result.agreement, "basis": "simulated"}
     lines = [*_levels(result), *_layers(result), *_parameters(result.parameters, all_parameters)]
     if result.passed:
-        lines.append(f"Passed: the bundle keeps {result.agreement:.1%} of PyTorch's predictions (simulated).")
+        lines.append(
+            f"Passed: the bundle keeps {result.agreement:.1%} of {whose(result.levels)} predictions (simulated)."
+        )
     return Output(verdict | asdict(result), lines, " ".join(result.failures) or None)
 
 

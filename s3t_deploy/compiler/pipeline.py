@@ -8,6 +8,7 @@ from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
 from s3t_deploy.compiler.passes.prune import prune_routing
 from s3t_deploy.compiler.passes.quantise import quantise
+from s3t_deploy.compiler.passes.widen_inputs import with_widest_inputs
 from s3t_deploy.converters.to_onnx import with_host_programs
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
@@ -20,6 +21,7 @@ class Choices:
     weight_bits: WeightBits = None
     partition: str = "paper"
     prune_routing: float = 0
+    widest_inputs: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,4 +49,5 @@ def compile_graph(
     quantised = quantise(pruned, profile, choices.weight_bits, moments)
     unused = ["This model has no LSTR routing, so --prune-routing has no effect."]
     notes = unused * (choices.prune_routing > 0 and pruned is graph) + quantised.notes
-    return Compiled(lowered, quantised.graph, profile, quantised.scales, bits, notes)
+    graph = with_widest_inputs(quantised.graph, profile) if choices.widest_inputs else quantised.graph
+    return Compiled(lowered, graph, profile, quantised.scales, bits, notes)

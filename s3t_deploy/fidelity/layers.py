@@ -34,15 +34,16 @@ class LayerAudit:
     def __init__(self, lowered: Graph, bundle: Bundle) -> None:
         manifest = bundle.manifest
         self.exact, self.stored = partition(lowered, bundle.profile, manifest.partition), with_host_ops(bundle.graph)
-        causes = {node.name: wiring_fault(node, self.stored.by_name.get(node.name)) for node in self.exact.nodes}
+        causes = {node.name: wiring_fault(node, self.stored) for node in self.exact.nodes}
         self.miswired = {name: cause for name, cause in causes.items() if cause}
         self.parameters = [] if self.miswired else compare_parameters(self.exact, self.stored, bundle)
         # Spikes can be compared as long as every signal is there, in its shape.
         self.comparable = all(
             node.name in self.stored.by_name and self.stored.shape(node.name) == node.shape for node in self.exact.nodes
         )
-        self.lowered = Differences(lowered.layers)
-        self.accumulated = Differences(lowered.layers if self.comparable else [])
+        layers = [name for name in spiking(lowered) if name in lowered.layers]
+        self.lowered = Differences(layers)
+        self.accumulated = Differences(layers if self.comparable else [])
         self.same_input = Differences(spiking(self.exact) if self.comparable else [])
         self.saturated: Counter[str] = Counter()
 

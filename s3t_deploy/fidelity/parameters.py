@@ -1,16 +1,17 @@
 """Each parameter of a bundle against its float value, and the differences that rounding cannot explain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from s3t_deploy.compiler.passes.outliers import cap_outliers, has_rows_by_channel, settle_constant_channels
+from s3t_deploy.fidelity.cuba import cuba_parameters
 from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, Array
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import INPUT_FRACTION_BITS, Embedding, Head, HostLif, S3Engine
-from s3t_deploy.ir.neurons import FixedLif, Lif
+from s3t_deploy.ir.neurons import Cuba, FixedCuba, FixedLif, Lif
 from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.synapses import Routing, Synapses
 from s3t_deploy.runtime.bundle import Bundle
@@ -39,9 +40,11 @@ def compare_parameters(exact: Graph, stored: Graph, bundle: Bundle) -> list[Para
     return [each for node in exact.nodes for each in _Node(node, exact, stored, bundle).parameters()]
 
 
-def wiring_fault(exact: Node, stored: Node | None) -> str | None:
-    if stored is None:
+def wiring_fault(exact: Node, graph: Graph) -> str | None:
+    if (stored := graph.by_name.get(exact.name)) is None:
         return "is missing from the bundle"
+    if isinstance(exact, Population) and isinstance(stored, Population) and isinstance(stored.neuron, FixedCuba):
+        stored = replace(stored, synapses=stored.synapses[: len(exact.synapses)])  # the rest stand in for a bias
     if _shape(exact) != _shape(stored):
         return "has other inputs or another shape than in the model"
     if isinstance(exact, Population) and isinstance(stored, Population):
@@ -54,7 +57,7 @@ def wiring_fault(exact: Node, stored: Node | None) -> str | None:
 def _shape(node: Node) -> object:
     if not isinstance(node, Population):
         return type(node), node.sources, node.shape
-    neuron = Lif if isinstance(node.neuron, FixedLif) else type(node.neuron)
+    neuron = {FixedLif: Lif, FixedCuba: Cuba}.get(type(node.neuron), type(node.neuron))
     return neuron, node.shape, [(type(g), sorted(g.sources), g.weight.shape) for g in node.synapses]
 
 
@@ -70,6 +73,9 @@ class _Node:
         if isinstance(node, Population | HostLif) and isinstance(found, Population | HostLif):
             if isinstance(node.neuron, Lif) and isinstance(found.neuron, FixedLif):
                 yield from self._layer(node, found, node.neuron, found.neuron)
+            elif isinstance(node, Population) and isinstance(found, Population) and isinstance(node.neuron, Cuba):
+                for compared in cuba_parameters(node, found, self.manifest.calibration_clips > 0):
+                    yield self._entry(*compared)
         elif isinstance(node, Embedding | S3Engine | Head) and isinstance(found, Embedding | S3Engine | Head):
             yield from self._host(node, found)
 

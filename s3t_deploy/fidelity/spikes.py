@@ -76,7 +76,7 @@ def saturations(stored: Graph, signals: Signals) -> Counter[str]:
     """For each layer, its host currents at their limit and its voltages at theirs."""
     counts: Counter[str] = Counter()
     for node in stored.nodes:
-        if isinstance(node, Population | HostLif) and node.is_layer:
+        if isinstance(node, Population | HostLif) and node.is_layer and not node.neuron.is_float:
             source = signals[node.sources[0]]
             if stored.is_current(node.sources[0]):
                 counts[node.name] += int(np.count_nonzero(np.abs(source) >= stored.peak(node.sources[0])))

@@ -3,13 +3,14 @@
 from typing import Any
 
 from s3t_deploy.formats import bundle_v1, bundle_v2
-from s3t_deploy.formats.bundle_v2 import ChipStage, HostStage, Input, Manifest, Origin, Program, Recipe
+from s3t_deploy.formats.bundle_v2 import ChipStage, HostNeurons, HostStage, Input, Manifest, Origin, Program, Recipe
 
 __all__ = [
     "FORMAT",
     "MANIFEST",
     "VERSION",
     "ChipStage",
+    "HostNeurons",
     "HostStage",
     "Input",
     "Manifest",

@@ -46,6 +46,32 @@ class Recipe(Record):
         return self
 
 
+class Conventions(Record):
+    """What a NIR file does not say."""
+
+    framework: Literal["snntorch", "norse", "sinabs", "spikingjelly", "rockpool"] | None = None
+    dt: float | None = Field(default=None, gt=0)
+    reset: Literal["zero", "subtract"] | None = None
+    reset_delay: bool | None = None
+
+
+class Port(Record):
+    name: str  # of a NIR node
+    signal: str
+    shape: list[PositiveInt]  # as the NIR graph has it
+
+
+class NirSource(Record):
+    """How a NIR graph was read."""
+
+    conventions: Conventions
+    assumed: list[str]
+    inputs: list[Port]
+    outputs: list[Port]
+    layers: list[Port]
+    folded: dict[str, list[str]]  # for each linear node, the populations whose synapses hold it
+
+
 class Input(Record):
     name: str
     shape: Axes
@@ -73,13 +99,21 @@ class HostStage(Record):
     limit: int | None  # of the current that it sends, if it sends one
 
 
+class HostNeurons(Record):
+    place: Literal["host-neurons"] = "host-neurons"
+    file: str = Field(pattern=r"^host/[\w.-]+\.nir$")
+    sha256: str
+    populations: dict[str, str]  # in the order in which they run, each with the reason why it is not on the chip
+
+
 class Manifest(Record):
     format: Literal["s3t-bundle"] = "s3t-bundle"
     format_version: Literal[1, 2] = 2  # in which it is stored
     written_by: str
     origin: Origin
-    recipe: Recipe
-    input_rms: float = Field(ge=0)  # of the preprocessed training clips, from the input batch norm
+    recipe: Recipe | None = None  # of a model that takes skeletons
+    network: NirSource | None = None  # of any other
+    input_rms: float = Field(default=0, ge=0)  # of the preprocessed training clips, from the input batch norm
     class_names: list[str]
     program: Program
     profile: ProfileV2 | None  # None for a bundle with no chip part
@@ -92,12 +126,18 @@ class Manifest(Record):
     dt: float = 1e-4  # seconds a step, as the NIR files count them
     rounding: Literal["lava-bit-accurate"] = "lava-bit-accurate"
     scales: dict[str, float] = Field(default_factory=dict)  # for each layer, the integer input units in 1.0
-    stages: list[Annotated[ChipStage | HostStage, Field(discriminator="place")]]
+    stages: list[Annotated[ChipStage | HostStage | HostNeurons, Field(discriminator="place")]]
     seal: str = ""
+
+    @model_validator(mode="after")
+    def _says_what_it_takes(self) -> "Manifest":
+        if (self.recipe is None) == (self.network is None):
+            raise ValueError("recipe: Field required, or else network")
+        return self
 
     def expected_seal(self) -> str:
         """A hash of what decides the scores and lies in no other file. Class names may be edited."""
-        content = self.model_dump(mode="json", include={"recipe", "program"})
+        content = self.model_dump(mode="json", include={"recipe", "network", "program"})
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def sealed(self) -> "Manifest":

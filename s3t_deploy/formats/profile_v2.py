@@ -1,8 +1,8 @@
 """Format 2 of a hardware profile. It only adds values, so a user's file of format 1 is one of format 2."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from s3t_deploy.formats import profile_v1 as v1
 from s3t_deploy.formats.profile_v1 import Fact
@@ -25,7 +25,13 @@ class Capabilities(v1.Capabilities):
         return {"reset_interval": _LOIHI2_RESET | {"value": "power-of-two"} if is_loihi2 else assumed} | given
 
 
+class Arithmetic(v1.Arithmetic):
+    # Of a programmable neuron; without it, that of the stock one.
+    programmed_accumulator_bits: Fact[Annotated[int, Field(strict=True, ge=10, le=24)]] | None = None
+
+
 class ProfileV2(v1.ProfileV1):
+    arithmetic: Arithmetic
     capabilities: Capabilities
 
 

@@ -1,11 +1,12 @@
 """What `export` reads, and what a front end makes of it."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from s3t_deploy.files import PathLike
 from s3t_deploy.formats.bundle import Origin
@@ -24,18 +25,31 @@ class ModelSource:
     path: Path
     config: PathLike | None = None
     weights_key: str | None = None
+    conventions: dict[str, Any] | None = None  # of a NIR graph
+    held: Any = None  # the model itself, if it is in memory; `path` then only names it
+
+    @classmethod
+    def of(cls, given: Any, config: PathLike | None, weights_key: str | None, **conventions: Any) -> "ModelSource":
+        stated = {key: value.lower() if isinstance(value, str) else value for key, value in conventions.items()}
+        stated = {key: value for key, value in stated.items() if value is not None}
+        if isinstance(given, str | os.PathLike):
+            return cls(Path(given), config, weights_key, stated)
+        return cls(Path(f"<{type(given).__name__}>"), config, weights_key, stated, given)
 
     @cached_property
     def weights(self) -> "Weights":
-        from s3t_deploy.models.weights import read_weights
+        from s3t_deploy.models.weights import held_weights, read_weights
 
-        return read_weights(self.path, self.weights_key)
+        if self.held is None:
+            return read_weights(self.path, self.weights_key)
+        return held_weights(self.held, self.path, self.weights_key)
 
 
 class Model(ABC):
     task: Task
     origin: Origin
     config: Path | None = None
+    level = "pytorch"  # what `verify` calls its own run
     not_spikes: dict[str, str] | None = None  # for a model that only a host can run: its ops, each with the reason
 
     @abstractmethod
@@ -49,6 +63,9 @@ class Model(ABC):
     @abstractmethod
     def backend(self, float32: bool = False) -> str:
         """The name of that engine."""
+
+    def take_input(self, most: int | None) -> None:  # noqa: B027 - a model of skeletons knows its own
+        """Whole numbers up to `most`, or with None any."""
 
     def macs(self) -> int | None:
         """A sample, where the graph cannot tell."""

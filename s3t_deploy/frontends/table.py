@@ -2,8 +2,15 @@
 
 import pkgutil
 
+import nir
+
 from s3t_deploy.errors import DeployError, listing
 from s3t_deploy.frontends.base import FrontEnd, Model, ModelSource
+from s3t_deploy.frontends.nir_graphs.reading import is_nir
+
+
+def is_nir_source(source: ModelSource) -> bool:
+    return is_nir(source.path) if source.held is None else isinstance(source.held, nir.NIRGraph)
 
 
 def _is_s3t_former(source: ModelSource) -> bool:
@@ -19,6 +26,7 @@ def _is_skateformer(source: ModelSource) -> bool:
 
 
 FRONT_ENDS = (
+    FrontEnd("a NIR graph", is_nir_source, f"{__package__}.nir_graphs.model:NirModel"),
     FrontEnd("an S3T-Former", _is_s3t_former, f"{__package__}.s3t_former:load"),
     FrontEnd("a SkateFormer", _is_skateformer, f"{__package__}.skateformer:load"),
 )
@@ -27,6 +35,10 @@ FRONT_ENDS = (
 def load_model(source: ModelSource) -> Model:
     for front_end in FRONT_ENDS:
         if front_end.recognises(source):
+            if source.conventions and front_end.recognises is not is_nir_source:
+                raise DeployError(
+                    f"--from, --dt and --reset are for NIR graphs, and {source.path} is {front_end.name}."
+                )
             return pkgutil.resolve_name(front_end.load)(source)
     raise DeployError(
         f"{source.path} is not {' or '.join(front_end.name for front_end in FRONT_ENDS)}: its keys are "

@@ -59,7 +59,7 @@ class Graph:
     @cached_property
     def populations(self) -> list[Population]:
         """Those on the chip."""
-        return [node for node in self.nodes if isinstance(node, Population)]
+        return [node for node in self.nodes if isinstance(node, Population) and not node.host]
 
     @property
     def host_nodes(self) -> list[Node]:
@@ -73,7 +73,7 @@ class Graph:
         return replace(self, nodes=tuple(nodes))
 
     def on_chip(self, signal: str) -> bool:
-        return isinstance(self.by_name.get(signal), Population)
+        return isinstance(node := self.by_name.get(signal), Population) and not node.host
 
     def shape(self, signal: str) -> Shape:
         return self.signals[signal].shape
@@ -87,7 +87,9 @@ class Graph:
     def host_macs(self) -> int:
         """Multiply-accumulates a frame on the host."""
         ops = (node for node in self.nodes if isinstance(node, HostNode))
-        return sum(op.kind.macs(self.shape(op.sources[0]).channels, op.shape, self.copies) for op in ops)
+        layers = (node for node in self.nodes if isinstance(node, Population) and node.host)
+        in_layers = sum(layer.shape.size * (1 + sum(group.fan_in() for group in layer.synapses)) for layer in layers)
+        return in_layers + sum(op.kind.macs(self.shape(op.sources[0]).channels, op.shape, self.copies) for op in ops)
 
     def with_pulses(self, inputs: Mapping[str, Array], after_reset: bool = True) -> Signals:
         """Some frames of the inputs that a task gives, and of those that an engine makes."""
@@ -155,7 +157,9 @@ class Graph:
             yield f"the constants of {node.name} do not fit its neurons"
         for group in node.synapses:
             heard = [self.signals[source] for source in group.sources]
-            fits = all(each.values != "real" and group.fits(each, node.shape, self.copies) for each in heard)
+            fits = all(
+                (node.host or each.values != "real") and group.fits(each, node.shape, self.copies) for each in heard
+            )
             if not fits or not 0 <= group.lag <= MAX_LAG:
                 yield f"the synapses of {node.name} do not fit their inputs"
 

@@ -20,6 +20,7 @@ class Population:
     neuron: Neuron
     synapses: tuple[Synapses, ...]
     is_layer: bool = False  # one of the model's own, as against a gate or relay that compiling adds
+    host: str = ""  # why it stays in float on the host, if it does
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -42,7 +43,13 @@ class Population:
             return before[:frames] if lag >= frames else np.concatenate([before, signals[source][: frames - lag]])
 
         currents = [
-            group.apply(np.add.reduce([lagged(source, group.lag) for source in group.sources], dtype=np.float64))
+            self._applied(group, np.add.reduce([lagged(s, group.lag) for s in group.sources], dtype=np.float64))
             for group in self.synapses
         ]
         return sum(currents[1:], currents[0])
+
+    def _applied(self, group: Synapses, x: Array) -> Array:
+        """Float sums round by their order, so the host takes each frame and row alone, however many an engine has."""
+        if not self.host:
+            return group.apply(x)
+        return np.array([[group.apply(np.ascontiguousarray(row)) for row in frame] for frame in x])

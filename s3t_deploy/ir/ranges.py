@@ -27,13 +27,12 @@ def input_range(population: Population, graph: Graph) -> tuple[Array, Array]:
 
 def check_ranges(graph: Graph, profile: Profile, remedy: str) -> None:
     """Refuse an integer graph in which any number leaves the target's range, or any sum could."""
-    problems = [
-        f"{population.name} {problem}"
-        for population in graph.populations
-        for problem in _problems(population, graph, profile)
-    ]
-    if problems:
+    if problems := range_problems(graph, profile):
         raise DeployError(f"On target {profile.name}, {listing(problems, 3, '; ')}. {remedy}")
+
+
+def range_problems(graph: Graph, profile: Profile) -> list[str]:
+    return [f"{each.name} {problem}" for each in graph.populations for problem in _problems(each, graph, profile)]
 
 
 def _problems(population: Population, graph: Graph, profile: Profile) -> Iterator[str]:

@@ -9,7 +9,7 @@ from s3t_deploy.mapping.placement import Placement, place
 from s3t_deploy.mapping.routes import Route
 from s3t_deploy.mapping.schedule import schedule
 from s3t_deploy.mapping.tables import CoreTable
-from s3t_deploy.mapping.tiling import Tiling, tile
+from s3t_deploy.mapping.tiling import DoesNotFit, Tiling, tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,10 @@ class Mapped:
 
 
 def map_graph(graph: Graph, profile: Profile, in_turn: bool = False, seed: int = 0) -> Mapped:
+    if not graph.populations:
+        raise DoesNotFit(
+            f"No node of this bundle runs on {profile.name}, so there is nothing to map. `export` says why."
+        )
     tiling = tile(schedule(graph, profile), profile, in_turn)
     wiring, tables = loaded_cores(tiling)
     return Mapped(tiling, wiring, tables, place(tiling, wiring, seed))

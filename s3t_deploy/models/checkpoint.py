@@ -80,8 +80,8 @@ def s3t_checkpoint(weights: Weights, path: Path, config: Path | None) -> Checkpo
             "Check those values against the training config."
         ) from error
     model = _build(settings, weights, path)
-    if config or not own:
-        _warn_of_assumptions(settings, recipe, path, config)
+    if config or not own or not stated["test_feeder_args"]:
+        _warn_of_assumptions(settings, recipe, path, config or (path if own else None))
     return Checkpoint(model, recipe, config, stated_names(stated, settings.num_classes, config))
 
 

@@ -33,7 +33,7 @@ _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml
 def config_for(checkpoint: Path, given: PathLike | None) -> Path | None:
     """The one given, or else the config.yaml beside the checkpoint, if there is one."""
     beside = checkpoint.with_name("config.yaml")
-    return Path(given) if given is not None else beside if beside.exists() else None
+    return Path(given) if given is not None else beside if beside.exists() and checkpoint.exists() else None
 
 
 def empty_config() -> Config:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from s3t_deploy.errors import DeployError, first_line, listing, warn
 from s3t_deploy.files import MIB, require_file
+from s3t_deploy.models.settings import Settings
 
 CONFIG_KEY = "s3t_deploy_config"
 MAX_CHECKPOINT_BYTES = 2048 * MIB
@@ -48,13 +49,20 @@ class Weights(dict[str, Tensor]):
 def read_weights(path: Path, weights_key: str | None = None) -> Weights:
     """The model's state dict as float32 tensors on the CPU, wherever in the file it is nested."""
     require_file(path, "checkpoint", MAX_CHECKPOINT_BYTES)
-    found = _state_dicts(saved := _load(path), "")
+    return held_weights(_load(path), path, weights_key)
+
+
+def held_weights(saved: object, path: Path, weights_key: str | None) -> Weights:
+    """Of a module, or of whatever `torch.load` gave."""
+    if isinstance(saved, nn.Module):
+        saved = {"model_state_dict": saved.state_dict(), CONFIG_KEY: _own_config(saved)}
+    found = _state_dicts(saved, "")
     if not found:
         raise DeployError(
             f"{path} holds no model weights. Give the best_model.pth or latest_model.pth that training wrote."
         )
     weights = Weights(
-        (key, value.detach().float())
+        (key, value.detach().cpu().float())
         for key, value in found[_choice(list(found), weights_key, path)].items()
         if isinstance(value, Tensor) and not key.endswith(_NO_WEIGHTS)
     )
@@ -66,6 +74,14 @@ def read_weights(path: Path, weights_key: str | None = None) -> Weights:
             "Training probably diverged; use an earlier checkpoint."
         )
     return weights
+
+
+def _own_config(module: nn.Module) -> dict[str, object] | None:
+    """Our own module knows its settings, though not its window."""
+    if not isinstance(settings := getattr(module, "settings", None), Settings) or settings.revision != "current":
+        return None
+    data = {"skeleton": settings.skeleton.in_config()} if settings.skeleton else {}
+    return {"model_args": settings.model_dump(exclude={"revision"}), "data_args": data}
 
 
 def _choice(places: list[str], wanted: str | None, path: Path) -> str:

@@ -44,7 +44,7 @@ def engine_for(
     graph: Graph, profile: Profile, backend: str, in_turn: bool = False, stall_seconds: float = STALL_SECONDS
 ) -> Engine:
     """For an integer graph as a bundle holds it."""
-    if backend == "native":
+    if backend == "native" or (not graph.populations and backend != "reference"):
         from s3t_deploy.runtime.engines.native.engine import NativeEngine
 
         return NativeEngine(graph)

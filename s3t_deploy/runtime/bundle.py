@@ -14,7 +14,7 @@ from s3t_deploy.converters.from_nir import from_nir
 from s3t_deploy.errors import DeployError, field_problems, first_line
 from s3t_deploy.files import MIB, PathLike, require_file
 from s3t_deploy.formats import bundle as formats
-from s3t_deploy.formats.bundle import MANIFEST, ChipStage, HostStage, Manifest
+from s3t_deploy.formats.bundle import MANIFEST, ChipStage, HostNeurons, HostStage, Manifest
 from s3t_deploy.formats.record import require_known_version
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph, Miswired, Node
@@ -24,6 +24,7 @@ from s3t_deploy.ir.ranges import check_ranges
 from s3t_deploy.ir.signals import Input, Shape, Signal
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.runtime.tasks.recordings import skeleton_task
+from s3t_deploy.runtime.tasks.tensors import TensorTask
 from s3t_deploy.skeletons.recipe import Recipe
 
 MAX_MANIFEST_BYTES = 16 * MIB
@@ -69,7 +70,7 @@ def load_bundle(path: PathLike) -> Bundle:
         raise _damaged(folder, str(error)) from error
     if fault := _disagreement(manifest, graph):
         raise _damaged(folder, fault)
-    bundle = Bundle(folder, manifest, graph, _task(manifest))
+    bundle = Bundle(folder, manifest, graph, _task(manifest, graph))
     if not bundle.is_host_only:
         check_ranges(graph, bundle.profile, f"{folder} was changed after export. {_REMEDY}")
     return bundle
@@ -100,7 +101,10 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def _task(manifest: Manifest) -> Task:
+def _task(manifest: Manifest, graph: Graph) -> Task:
+    if manifest.network:
+        return TensorTask.of(manifest.network, graph, manifest.class_names)
+    assert manifest.recipe
     return skeleton_task(Recipe.model_validate(manifest.recipe.model_dump()), manifest.class_names, manifest.input_rms)
 
 
@@ -111,6 +115,8 @@ def _disagreement(manifest: Manifest, graph: Graph) -> str | None:
         return f"the outputs do not give {len(manifest.class_names)} classes"
     if manifest.dt != DT:
         return f"dt is not {DT}"
+    if recipe is None:
+        return None if manifest.profile else "it has no profile"
     persons = settings.get("num_person", settings.get("num_people"))
     if (recipe.revision, recipe.persons) != (settings.get("revision"), persons):
         return "its recipe is another model's"
@@ -121,7 +127,7 @@ def _damaged(folder: Path, cause: str) -> DeployError:
     return DeployError(f"The bundle {folder} is damaged: {cause}. {_REMEDY}")
 
 
-def _checked_content(folder: Path, stage: ChipStage | HostStage) -> bytes:
+def _checked_content(folder: Path, stage: ChipStage | HostStage | HostNeurons) -> bytes:
     path = folder / stage.file
     if not path.is_file():
         raise _damaged(folder, f"{stage.file} is missing")
@@ -133,12 +139,14 @@ def _checked_content(folder: Path, stage: ChipStage | HostStage) -> bytes:
     return content
 
 
-def _read_stage(folder: Path, stage: ChipStage | HostStage, manifest: Manifest) -> list[Node]:
+def _read_stage(folder: Path, stage: ChipStage | HostStage | HostNeurons, manifest: Manifest) -> list[Node]:
     content = _checked_content(folder, stage)
     if isinstance(stage, HostStage):
         wiring = stage.output, tuple(stage.inputs), Shape.of(stage.shape)
         return [HostProgram(*wiring, HOST_KINDS[stage.kind], content, stage.limit)]
     try:
-        return list(from_nir(nir.read(io.BytesIO(content)), stage.populations, manifest.program.layers))
+        graph = nir.read(io.BytesIO(content), type_check=False)  # `validate` checks the shapes
+        host = stage.populations if isinstance(stage, HostNeurons) else None
+        return list(from_nir(graph, [*stage.populations], manifest.program.layers, host))
     except (ValueError, LookupError, OSError, TypeError, AssertionError, AttributeError) as error:
         raise _damaged(folder, f"in {stage.file}, {first_line(error)}") from error

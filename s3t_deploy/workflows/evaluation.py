@@ -1,12 +1,12 @@
 """Accuracy of a bundle, a checkpoint or an ensemble on a data set."""
 
 import math
-import os
 import time
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.runtime.bundle import Bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE, STALL_SECONDS
 from s3t_deploy.runtime.tasks.base import Task
+from s3t_deploy.runtime.tasks.tensors import TensorTask
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.cluster import CLIPS_A_TASK, Cluster
 from s3t_deploy.workflows.event_evaluation import EventEvaluation, evaluate_events
-from s3t_deploy.workflows.inputs import DataSet, Progress, Sample
+from s3t_deploy.workflows.inputs import Data, DataSet, Progress, Sample
 from s3t_deploy.workflows.scoring import Scorer, available_threads
 
 NO_LABEL = -1
@@ -37,6 +38,7 @@ class Evaluation:
     labels: Array  # (clips,), -1 where the data has none
     seconds: float  # inference alone
     skipped: dict[str, str]  # why each other clip could not be used
+    assumed: list[str] = field(default_factory=list)  # of a NIR graph: what the file does not say
 
     @property
     def clips(self) -> int:
@@ -74,9 +76,9 @@ class Evaluation:
 
 
 def evaluate(
-    models: PathLike | Sequence[PathLike] = DEFAULT_BUNDLE,
+    models: Any = DEFAULT_BUNDLE,
     *,
-    data: PathLike,
+    data: Data,
     backend: str = "native",
     threads: int | None = None,
     scheduler: str | None = None,
@@ -92,18 +94,25 @@ def evaluate(
     fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
     continuous: bool = False,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    reset_delay: bool | None = None,
     progress: Progress | None = None,
 ) -> Evaluation | EventEvaluation:
-    """Score every clip of `data`, a file or a folder. Several models are fused by a weighted sum of logits.
+    """Score every clip of `data`. Several models are fused by a weighted sum of logits.
 
-    A bundle runs on `backend`. A checkpoint runs in PyTorch, in float64 unless `float32` is set.
+    `data` is a file, a folder, an array or tensor of samples, or a pair of that and their labels.
+    A bundle runs on `backend`. A checkpoint runs in PyTorch, in float64 unless `float32` is set. A NIR graph runs in
+    float64, with `framework`, `dt`, `reset` and `reset_delay` as for `export`.
     `scheduler` is the address of a Dask cluster to run on. `progress` is called with (clips done, clips in all).
 
     The result is an `Evaluation`. With `continuous`, which a model that is never reset implies, `data` holds
     recordings at `fps` frames a second, and the result is an `EventEvaluation`.
     """
-    paths = [models] if isinstance(models, str | os.PathLike) else models
-    scorers = [Scorer(ModelSource(Path(path), config, weights_key), backend, float32) for path in paths]
+    rules = {"framework": framework, "dt": dt, "reset": reset, "reset_delay": reset_delay}
+    several = models if isinstance(models, Iterable) and not isinstance(models, str | Mapping) else [models]
+    scorers = [Scorer(ModelSource.of(each, config, weights_key, **rules), backend, float32) for each in several]
     shares = _shares(scorers, weights)
     class_names, reading = scorers[0].task.class_names, Reading.of(layout, split, skeleton, axes, unit, fps)
     if continuous or not all(scorer.task.batches for scorer in scorers):
@@ -112,7 +121,7 @@ def evaluate(
         return evaluate_events(scorers[0], data, reading, stall_timeout, progress)
     clips = DataSet(data, [scorer.task for scorer in scorers], reading)
     if backend != "native" and not any(isinstance(scorer.model, Bundle) for scorer in scorers):
-        warn(f"A checkpoint runs in PyTorch, so --backend {backend} has no effect. Export it to use that backend.")
+        warn(f"A model that is no bundle runs in float, so --backend {backend} has no effect. Export it first.")
     names, labels, scores, seconds = [], [], [], 0.0
     if scheduler is None:
         rounds = _here(scorers, clips.batches(_CLIPS_A_ROUND, progress), threads or available_threads(), stall_timeout)
@@ -127,7 +136,10 @@ def evaluate(
     if unlabelled := labels.count(NO_LABEL):
         warn(f"{unlabelled:,} of {len(labels):,} clips have no label, and count in no accuracy.")
     ran = ", ".join(dict.fromkeys(scorer.backend for scorer in scorers))
-    return Evaluation(ran, class_names, names, np.concatenate(scores), np.array(labels), seconds, clips.skipped)
+    assumed = task.source.assumed if isinstance(task := scorers[0].task, TensorTask) else []
+    return Evaluation(
+        ran, class_names, names, np.concatenate(scores), np.array(labels), seconds, clips.skipped, assumed
+    )
 
 
 def _inputs(batch: list[Sample]) -> list[Array]:

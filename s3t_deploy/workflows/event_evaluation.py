@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from s3t_deploy.errors import DeployError, warn
-from s3t_deploy.files import PathLike
 from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.runtime.events import Event
 from s3t_deploy.runtime.live.modes import NO_IDLE_CLASS, Resetting, Windows, usual_for_events
@@ -17,7 +16,7 @@ from s3t_deploy.runtime.tasks.clips import ClipTask
 from s3t_deploy.runtime.tasks.recordings import Recordings, RecordingTask
 from s3t_deploy.skeletons.clips import Clip, Reading
 from s3t_deploy.skeletons.event_scores import EventScores, Told
-from s3t_deploy.workflows.inputs import DataSet, Progress
+from s3t_deploy.workflows.inputs import Data, DataSet, Progress
 from s3t_deploy.workflows.scoring import Scorer
 
 _FPS_OF_CLIP_MODELS = 15  # NW-UCLA's, for a model that states none
@@ -51,7 +50,7 @@ class EventEvaluation:
 
 
 def evaluate_events(
-    scorer: Scorer, data: PathLike, reading: Reading, stall: float, progress: Progress | None
+    scorer: Scorer, data: Data, reading: Reading, stall: float, progress: Progress | None
 ) -> EventEvaluation:
     if not isinstance(task := scorer.task, ClipTask):
         raise DeployError(f"{scorer.path} takes no skeletons, so it has no events. Leave out --continuous.")

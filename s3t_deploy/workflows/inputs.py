@@ -1,10 +1,13 @@
 """Feeding a user's clips to a model, and telling the user what had to be mended or left out."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike
@@ -12,17 +15,38 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.runtime.notes import NoteBook
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.skeletons.classes import numbered
-from s3t_deploy.skeletons.clips import Clip, Reading
+from s3t_deploy.skeletons.clips import Clip, Reading, Source
+from s3t_deploy.skeletons.readers.arrays import StoredArray
 from s3t_deploy.skeletons.readers.sources import CLASS_FOLDERS, one_of
 
+# A path; or in memory an array or tensor of samples, a pair of that and their labels, or a dict like an .npz.
+Data = PathLike | ArrayLike | tuple[ArrayLike, ArrayLike] | Mapping[str, ArrayLike]
 Progress = Callable[[int, int], None]  # called with (done, total)
 _NAMED_FAILURES = 20
 
 
-def read_one(stream: PathLike | Array, task: Task, reading: Reading, which: str | int | None = None) -> Clip:
-    if isinstance(stream, np.ndarray):
-        return task.from_array(stream, reading)
-    return one_of(task.open(Path(stream), reading), Path(stream), which)
+def is_path(given: object) -> TypeGuard[PathLike]:
+    return isinstance(given, str | os.PathLike)
+
+
+def name_of(data: Data) -> str:
+    return Path(data).name if is_path(data) else "arrays"
+
+
+def open_data(data: Data, task: Task, reading: Reading) -> Source:
+    if is_path(data):
+        if not Path(data).exists():
+            raise DeployError(f"{data} does not exist. Give the path of a file or folder of data.")
+        return task.open(Path(data), reading)
+    pair = dict(zip(("input", "labels"), data, strict=True)) if isinstance(data, tuple) and len(data) == 2 else None
+    arrays: Mapping[str, Any] = data if isinstance(data, Mapping) else pair or {"input": data}
+    return task.open_arrays("The data", {k: StoredArray.held(f"The array {k}", v) for k, v in arrays.items()}, reading)
+
+
+def read_one(stream: Data, task: Task, reading: Reading, which: str | int | None = None) -> Clip:
+    if is_path(stream) or isinstance(stream, Mapping) or which is not None:
+        return one_of(open_data(stream, task, reading), Path(stream if is_path(stream) else "The data"), which)
+    return task.from_array(StoredArray.held("The array", stream).whole(), reading)
 
 
 def prepare_one(clip: Clip, task: Task) -> Array:
@@ -48,7 +72,7 @@ class DataSet:
 
     def __init__(
         self,
-        path: PathLike,
+        data: Data,
         tasks: Sequence[Task],
         reading: Reading,
         most: int | None = None,
@@ -59,9 +83,9 @@ class DataSet:
 
         `quiet` is for data whose warnings the user has had.
         """
-        self.path, self.tasks, self.quiet = Path(path), tasks, quiet
+        self.path, self.tasks, self.quiet = data if is_path(data) else "the data", tasks, quiet
         self.class_names = tasks[0].class_names if labelled else None
-        self.source = tasks[0].open(self.path, reading)
+        self.source = open_data(data, tasks[0], reading)
         if most is not None and most < (count := self.source.count):
             entries = (entry for index, entry in enumerate(self.source) if index * most % count < most)
             self.source = replace(self.source, count=most, entries=entries)

@@ -6,16 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from s3t_deploy.errors import DeployError, printable
+from s3t_deploy.errors import DeployError, listing, printable
 from s3t_deploy.files import PathLike, require_picture, require_writable, staged
 from s3t_deploy.formats.bundle import MANIFEST, Origin
 from s3t_deploy.frontends.base import ModelSource
+from s3t_deploy.frontends.nir_graphs.reading import is_nir, read_nir
 from s3t_deploy.frontends.table import load_model
 from s3t_deploy.reports import poses
 from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import CPU_TARGET
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.runtime.tasks.clips import ClipTask
+from s3t_deploy.runtime.tasks.tensors import TensorTask
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.skeletons.readers.single import READERS
 from s3t_deploy.workflows.skeleton_inspection import SkeletonFacts, survey
@@ -24,7 +26,7 @@ from s3t_deploy.workflows.skeleton_inspection import SkeletonFacts, survey
 class Facts(SkeletonFacts, total=False):
     """`kind` says which of the other keys there are."""
 
-    kind: Literal["checkpoint", "bundle", "skeletons"]
+    kind: Literal["checkpoint", "bundle", "skeletons", "nir"]
     # Of a checkpoint or a bundle:
     revision: str
     parameters: int
@@ -32,6 +34,11 @@ class Facts(SkeletonFacts, total=False):
     settings: dict[str, Any]
     weights_sha256: str
     config: str
+    # Of a NIR graph or its bundle:
+    inputs: list[str]
+    outputs: list[str]
+    nodes: list[str]
+    assumed: list[str]
     # Of a bundle:
     format_version: int
     written_by: str
@@ -62,7 +69,7 @@ def inspect(
     plot: PathLike | None = None,
     force: bool = False,
 ) -> Facts:
-    """Describe a checkpoint, a bundle, or a skeleton file or folder; `kind` in the result says which.
+    """Describe a checkpoint, a NIR graph, a bundle, or a skeleton file or folder; `kind` in the result says which.
 
     Skeletons are read for the model in `bundle` if one is given, else for whichever skeleton fits. `save` writes a
     clip as the file has it, (frames, people, joints, values), before any mapping. `plot` draws it as it was read.
@@ -82,6 +89,17 @@ def inspect(
 
 
 def _model(origin: Origin, task: Task) -> Facts:
+    if isinstance(task, TensorTask):
+        inputs, outputs = (
+            [f"{p.name} {tuple(p.shape)}" for p in ports] for ports in (task.source.inputs, task.source.outputs)
+        )
+        return {
+            "weights_sha256": origin.weights_sha256,
+            "parameters": origin.parameters,
+            "inputs": inputs,
+            "outputs": outputs,
+            "assumed": task.source.assumed,
+        }
     assert isinstance(task, ClipTask)
     recipe = task.recipe
     return {
@@ -96,6 +114,18 @@ def _model(origin: Origin, task: Task) -> Facts:
 
 
 def _checkpoint(path: Path, config: PathLike | None, weights_key: str | None) -> Facts:
+    if is_nir(path):  # described as it is stored, since running it takes conventions
+        graph = read_nir(path)
+        nodes = [
+            f"{name}: {node.kind}, to {listing(b for a, b in graph.edges if a == name) or 'nothing'}"
+            for name, node in graph.nodes.items()
+        ]
+        return {
+            "kind": "nir",
+            "written_by": f"NIR {graph.version}",
+            "weights_sha256": graph.fingerprint(),
+            "nodes": nodes,
+        }
     model = load_model(ModelSource(path, config, weights_key))
     facts: Facts = {"kind": "checkpoint", "config": str(model.config or "none: the paper's settings are assumed")}
     return facts | _model(model.origin, model.task)

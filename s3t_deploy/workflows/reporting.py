@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from s3t_deploy.compiler.passes.move_engine import engines_on_host
 from s3t_deploy.compiler.passes.partition import PARTITIONS, assignments
@@ -23,7 +22,7 @@ from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
 from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.skeletons.clips import Reading
-from s3t_deploy.workflows.inputs import DataSet, Progress, prepare_one, read_one
+from s3t_deploy.workflows.inputs import Data, DataSet, Progress, name_of, prepare_one, read_one
 
 SAMPLED_CLIPS = 64
 
@@ -50,8 +49,8 @@ class Report:
 def report(
     bundle: PathLike = DEFAULT_BUNDLE,
     *,
-    stream: PathLike | None = None,
-    data: PathLike | None = None,
+    stream: Data | None = None,
+    data: Data | None = None,
     persons: str | None = None,
     seed: int = 0,
     layout: str | None = None,
@@ -82,10 +81,9 @@ def report(
         samples = (piece[None] for piece in task.pieces(prepare_one(read_one(stream, task, reading, clip), task)))
     elif data is not None:
         samples = DataSet(data, [loaded.task], reading, labelled=False).inputs(1, progress)
-    origin = f"{Path(stream or data or '').name}, simulated on native"
-    return report_of_runs(
-        loaded, _runs(loaded, samples) if stream or data else (), origin, persons, seed, fps, battery_wh
-    )
+    given = data if stream is None else stream
+    runs, origin = ((), "") if given is None else (_runs(loaded, samples), f"{name_of(given)}, simulated on native")
+    return report_of_runs(loaded, runs, origin, persons, seed, fps, battery_wh)
 
 
 def _runs(bundle: Bundle, samples: Iterable[Array]) -> Iterator[Signals]:
@@ -118,12 +116,12 @@ def report_of_runs(
     return Report(figures, bundle, counts.first_clip)
 
 
-def sampled_figures(bundle: Bundle, data: PathLike, reading: Reading, fps: float | None = None) -> Figures:
+def sampled_figures(bundle: Bundle, data: Data, reading: Reading, fps: float | None = None) -> Figures:
     """The figures of the bundle's own partition, on a few clips spread evenly over data that has been evaluated."""
     mapped, tally = map_graph(bundle.graph, bundle.profile, bundle.in_turn), _Tally(bundle, by_state=False)
     for signals in _runs(bundle, DataSet(data, [bundle.task], reading, SAMPLED_CLIPS, False, quiet=True).inputs()):
         tally.add(signals)
-    figures = _figures(bundle, mapped, tally.counts["all"], Path(data).name)
+    figures = _figures(bundle, mapped, tally.counts["all"], name_of(data))
     if fps:
         figures.update(always_on(mapped, tally.counts, fps, bundle.task.steps_a_second(fps), None))
     return figures
@@ -165,6 +163,9 @@ class _OtherPartition:
     def __init__(self, bundle: Bundle, turns: bool, seed: int) -> None:
         self.scheme, self.profile = "on-chip" if bundle.manifest.partition == "paper" else "paper", bundle.profile
         self.unavailable = None
+        if bundle.manifest.network:
+            self.unavailable = "A NIR graph has no S3-Engine to move"
+            return
         try:
             graph = repartitioned(bundle.graph, bundle.profile, self.scheme)
             self.mapped, self.counts = (

@@ -21,20 +21,29 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def require_as_exported(source: ModelSource, bundle: Bundle) -> None:
+    """A bundle keeps the conventions that it was exported with, so flags may repeat them but not change them."""
+    stored = bundle.manifest.network.conventions.model_dump() if bundle.manifest.network else {}
+    for key, value in (source.conventions or {}).items():
+        if stored.get(key) != value and not (key == "dt" and stored.get(key) == value**2):  # as Norse's is squared
+            raise DeployError(f"{bundle.path} was exported with {key} {stored.get(key)}, not {value}. Leave that out.")
+
+
 class Scorer:
     """A loaded model. It holds no engine, so bad data is refused before one starts, and it can be sent away."""
 
     def __init__(self, source: ModelSource, backend: str = "native", float32: bool = False) -> None:
         self.path, self.float32 = source.path, float32
         self.model: Bundle | Model
-        if self.path.is_file():
+        if source.held is not None or self.path.is_file():
             self.model = load_model(source)
             self.backend = self.model.backend(float32)
-        elif self.path.suffix in (".pt", ".pth") and not self.path.exists():
+        elif self.path.suffix in (".pt", ".pth", ".nir") and not self.path.exists():
             raise DeployError(f"{self.path} does not exist. Give the path of a checkpoint or a bundle.")
         else:
             self.model = load_bundle(self.path)
             self.backend = resolve(backend, self.model)
+            require_as_exported(source, self.model)
         self.task = self.model.task
 
     def start(self, stack: ExitStack, threads: int, stall: float = STALL_SECONDS) -> "Running":

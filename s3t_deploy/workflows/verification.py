@@ -1,8 +1,9 @@
 """Whether a bundle is its model: the same clips through PyTorch, the lowered graph, native and Lava."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from s3t_deploy.fidelity.parameters import Parameter
 from s3t_deploy.fidelity.spikes import Differences, Divergence, spiking
 from s3t_deploy.files import PathLike
 from s3t_deploy.frontends.base import Model, ModelSource
-from s3t_deploy.frontends.table import load_model
+from s3t_deploy.frontends.table import is_nir_source, load_model
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.runtime.backends import open_engine
 from s3t_deploy.runtime.bundle import Bundle, load_bundle
@@ -22,7 +23,8 @@ from s3t_deploy.runtime.engines.lava.install import why_unavailable
 from s3t_deploy.runtime.engines.reference import ReferenceEngine
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.exporting import with_absent_person
-from s3t_deploy.workflows.inputs import DataSet, Progress
+from s3t_deploy.workflows.inputs import Data, DataSet, Progress
+from s3t_deploy.workflows.scoring import require_as_exported
 
 CLOSE_LOOK_CLIPS = 16  # spread evenly; each layer is run again on them, alone
 _TRAINING_ONLY = ("dropout", "attn_drop", "head_drop", "drop_path")
@@ -47,7 +49,7 @@ class LavaCheck:
 class Verification:
     failures: list[str]
     clips: int = 0
-    levels: dict[str, Level] = field(default_factory=dict)  # pytorch, lowered and bundle
+    levels: dict[str, Level] = field(default_factory=dict)  # pytorch (for a NIR graph, source), lowered and bundle
     layers: list[Layer] = field(default_factory=list)
     first_difference: dict[str, Divergence | None] = field(default_factory=dict)  # from PyTorch, for each level
     parameters: list[Parameter] = field(default_factory=list)
@@ -67,8 +69,8 @@ class Verification:
 def verify(
     bundle: PathLike = DEFAULT_BUNDLE,
     *,
-    model: PathLike,
-    data: PathLike,
+    model: Any,
+    data: Data,
     config: PathLike | None = None,
     weights_key: str | None = None,
     min_agreement: float = 0.9,
@@ -81,39 +83,50 @@ def verify(
     unit: str | None = None,
     fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    reset_delay: bool | None = None,
     progress: Progress | None = None,
 ) -> Verification:
     """Compare a bundle with the checkpoint `model` on `data`, or on `clips` of it, spread evenly.
 
     It passes if the bundle was made from that checkpoint, has no fault, keeps `min_agreement` of PyTorch's
     predictions, and gives the same spikes on Lava as on native for the first `lava_clips`. A recording has a
-    prediction at every step.
+    prediction at every step. A NIR graph is read with the conventions that the bundle was exported with.
     """
     if not 0 <= min_agreement <= 1 or lava_clips < 0 or (clips is not None and clips < 1):
         raise DeployError("--min-agreement is a share from 0 to 1, and clips are counted from 1. Correct them.")
-    loaded, source = load_bundle(bundle), load_model(ModelSource(Path(model), config, weights_key))
-    source.task = with_absent_person(source.task, loaded.manifest.recipe.absent_person)  # chosen at export
-    failures = _foreign(loaded, source, Path(model))
+    loaded = load_bundle(bundle)
+    given = ModelSource.of(model, config, weights_key, framework=framework, dt=dt, reset=reset, reset_delay=reset_delay)
+    source = _as_exported(given, loaded)
+    failures, own = _foreign(loaded, source, given.path), source.level
     if loaded.task.takes != source.task.takes:
         return Verification(failures)
     dataset = DataSet(data, [loaded.task, source.task], Reading.of(layout, split, skeleton, axes, unit, fps), clips)
     with ExitStack() as stack:
-        engines: dict[str, Engine] = {"pytorch": stack.enter_context(source.engine())}
-        audit = None if loaded.is_host_only or failures else LayerAudit(engines["pytorch"].graph, loaded)
-        engines |= {"lowered": ReferenceEngine(engines["pytorch"].graph)} if audit else {}
+        engines: dict[str, Engine] = {own: stack.enter_context(source.engine())}
+        audit = None if loaded.is_host_only or failures else LayerAudit(engines[own].graph, loaded)
+        engines |= {"lowered": ReferenceEngine(engines[own].graph)} if audit else {}
         engines["bundle"] = stack.enter_context(open_engine(loaded, "native"))
         levels, count, first = _run(engines, dataset, audit, lava_clips, progress)
-        lava = _on_lava(loaded, engines["bundle"], first, stall_timeout) if audit and first else None
+        lava = (
+            _on_lava(loaded, engines["bundle"], first, stall_timeout)
+            if audit and first and loaded.graph.populations
+            else None
+        )
     faults = audit.faults() if audit else []
     failures += [f"{fault.layer} {fault.cause}. Export the bundle again." for fault in faults[:3]]
     if lava and lava.differing:
         place = f", first in {lava.first_difference.layer}" if lava.first_difference else ""
         failures.append(f"Lava and native differ in {lava.differing:,} values{place}. Please report this.")
     if (agreement := levels["bundle"].agreement) < min_agreement and not failures:
-        worst = max(audit.layers(), key=lambda layer: layer.same_input).name if audit else "the model"
+        worst = (
+            max(audit.layers(), key=lambda layer: layer.same_input).name if audit and audit.layers() else "the model"
+        )
         failures.append(
-            f"The bundle keeps {agreement:.1%} of PyTorch's predictions, below {min_agreement:.1%}; {worst} departs "
-            f"most. {_remedy(loaded)}"
+            f"The bundle keeps {agreement:.1%} of {whose(levels)} predictions, below {min_agreement:.1%}; "
+            f"{worst} departs most. {_remedy(loaded)}"
         )
     if audit is None:
         return Verification(failures, count, levels)
@@ -123,10 +136,26 @@ def verify(
     return Verification(failures, count, levels, audit.layers(), firsts, audit.parameters, faults, lava)
 
 
+def whose(levels: dict[str, Level]) -> str:
+    return "PyTorch's" if "pytorch" in levels else "the source graph's"
+
+
+def _as_exported(given: ModelSource, bundle: Bundle) -> Model:
+    """With the choices that were made at export, which are no difference between the two."""
+    recipe, network = bundle.manifest.recipe, bundle.manifest.network
+    if network and is_nir_source(given):
+        require_as_exported(given, bundle)
+        given = replace(given, conventions=network.conventions.model_dump(exclude_none=True))
+    model, first = load_model(given), bundle.graph.inputs[0].signal
+    model.take_input(first.peak if first.values == "spikes" else None)
+    model.task = with_absent_person(model.task, recipe.absent_person if recipe else None)
+    return model
+
+
 def _remedy(bundle: Bundle) -> str:
     """Only what this bundle was not exported with already."""
     options = []
-    if not bundle.is_host_only:
+    if bundle.graph.populations:
         manifest, bits = bundle.manifest, [g.bits for p in bundle.graph.populations for g in p.synapses]
         applies = {
             "with more --weight-bits": min(bits) < bundle.profile.arithmetic.weight_bits.value,
@@ -146,8 +175,8 @@ def _foreign(bundle: Bundle, model: Model, path: Path) -> list[str]:
             "differ. Give that checkpoint, or export this one."
         ]
     theirs, ours = (
-        origin.settings | bundle.task.stored()["recipe"],
-        model.origin.settings | model.task.stored()["recipe"],
+        origin.settings | bundle.task.stored().get("recipe", {}),
+        model.origin.settings | model.task.stored().get("recipe", {}),
     )
     keys = [key for key in ours if ours[key] != theirs.get(key) and key not in _TRAINING_ONLY]
     changes = listing(f"{key} {theirs.get(key)}, not {ours[key]}" for key in keys)
@@ -171,7 +200,7 @@ def _run(
                 for name, engine in engines.items()
             }
             if audit:
-                audit.add(sample.name, **runs)
+                audit.add(sample.name, *runs.values())
                 if (count - 1) % every == 0 and not part:
                     audit.look_closely(sample.name, runs["bundle"])
             for level, run in runs.items():
@@ -180,7 +209,7 @@ def _run(
         labels += [-1 if label is None else label] * (len(logits["bundle"]) - len(labels))
         if count <= keep:
             first[sample.name] = pieces[0][0]
-    expected, truth = np.array(logits["pytorch"]), np.array(labels)
+    expected, truth = np.array(next(iter(logits.values()))), np.array(labels)
 
     def level_of(scores: Array) -> Level:
         top1 = float((scores.argmax(1) == truth)[truth >= 0].mean()) if (truth >= 0).any() else None

@@ -15,6 +15,7 @@ from s3t_deploy.mapping.schedule import schedule
 class Format:
     write: Callable[[Path, Compiled], list[str]]  # returns what the user should know
     contents: str
+    takes_nir: bool = False  # whether it can hold a network that came as a NIR graph
 
 
 def _nir_float(folder: Path, compiled: Compiled) -> list[str]:
@@ -40,7 +41,7 @@ def _onnx(folder: Path, compiled: Compiled) -> list[str]:
 
 
 FORMATS = {
-    "nir-float": Format(_nir_float, "the unquantised, unpruned chip stages of the paper's partition"),
+    "nir-float": Format(_nir_float, "the unquantised, unpruned chip stages of the paper's partition", True),
     "netx": Format(_netx, f"each chain of projections, named after its last layer. {CANNOT_HOLD}"),
     "onnx": Format(_onnx, "the whole float model, a frame a call, with explicit state"),
 }

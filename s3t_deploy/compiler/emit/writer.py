@@ -7,22 +7,29 @@ from typing import Any
 
 from s3t_deploy.converters.to_nir import ports, to_nir, write_nir
 from s3t_deploy.converters.to_onnx import with_host_programs
-from s3t_deploy.formats.bundle import MANIFEST, ChipStage, HostStage, Input, Manifest, Program
+from s3t_deploy.formats.bundle import MANIFEST, ChipStage, HostNeurons, HostStage, Input, Manifest, Program
 from s3t_deploy.ir.graph import Graph, Stage
 from s3t_deploy.ir.host_ops import WHOLE_MODEL, HostProgram
 from s3t_deploy.ir.nir_names import DT
+from s3t_deploy.ir.population import Population
 
 
 def write_bundle(folder: Path, graph: Graph, **facts: Any) -> None:
     """Write an integer graph into an empty folder. `facts` are the manifest's other fields."""
     graph = with_host_programs(graph)
-    records: list[ChipStage | HostStage] = []
+    records: list[ChipStage | HostStage | HostNeurons] = []
     for stage in graph.stages():
         if isinstance(program := stage.nodes[0], HostProgram):
             records.append(_write_program(folder, program))
+        elif not stage.on_chip:
+            file = _write_populations(folder, f"host/neurons_{len(records)}.nir", stage, graph)
+            reasons = {node.name: node.host for node in stage.nodes if isinstance(node, Population)}
+            records.append(HostNeurons(**file, populations=reasons))
         else:
             index = sum(record.place == "chip" for record in records)
-            records.append(_write_populations(folder, f"chip/stage_{index}.nir", stage, graph))
+            file = _write_populations(folder, f"chip/stage_{index}.nir", stage, graph)
+            (inputs, outputs), names = ports(stage, graph), [population.name for population in stage.nodes]
+            records.append(ChipStage(**file, inputs=inputs, outputs=outputs, populations=names))
     written_by = f"s3t-deploy {version('s3t-deploy')}"
     manifest = Manifest(written_by=written_by, program=_program(graph), dt=DT, stages=records, **facts).sealed()
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
@@ -40,12 +47,10 @@ def _checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def _write_populations(folder: Path, file: str, stage: Stage, graph: Graph) -> ChipStage:
+def _write_populations(folder: Path, file: str, stage: Stage, graph: Graph) -> dict[str, Any]:
     (folder / file).parent.mkdir(exist_ok=True)
     write_nir(folder / file, to_nir(stage, graph))
-    inputs, outputs = ports(stage, graph)
-    names = [population.name for population in stage.nodes]
-    return ChipStage(file=file, sha256=_checksum(folder / file), inputs=inputs, outputs=outputs, populations=names)
+    return {"file": file, "sha256": _checksum(folder / file)}
 
 
 def _write_program(folder: Path, program: HostProgram) -> HostStage:

@@ -9,6 +9,8 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.population import Population
 
+_MOST_INPUTS = 8192  # of a neuron; their products with each other are held
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -25,6 +27,7 @@ class Moments:
 def measure(graph: Graph, runs: Iterable[Mapping[str, Array]]) -> dict[str, Moments]:
     """For each layer whose groups are all of one kind that takes samples, from the signals of some runs."""
     layers = [p for p in graph.populations if p.is_layer and len({type(group) for group in p.synapses}) == 1]
+    layers = [p for p in layers if sum(group.fan_in() for group in p.synapses) <= _MOST_INPUTS]
     totals: dict[str, tuple[int, Array, Array]] = {}
     for signals in runs:
         for layer in layers:

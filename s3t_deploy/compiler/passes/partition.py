@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from s3t_deploy.compiler.passes.move_engine import engines_on_chip
 from s3t_deploy.errors import DeployError
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph, Node
 from s3t_deploy.ir.host_ops import HostLif
-from s3t_deploy.ir.neurons import GatedMemory, Lif, Rectifier, Threshold
+from s3t_deploy.ir.neurons import Cuba, FixedCuba, GatedMemory, Lif, Rectifier, Threshold
 from s3t_deploy.ir.population import Population
+from s3t_deploy.mapping.schedule import can_hold, shortest_period
 
 PARTITIONS = ("paper", "on-chip")
 
@@ -25,6 +28,7 @@ def partition(graph: Graph, profile: Profile, scheme: str = "paper") -> Graph:
     """Rewrite what the target cannot run. A target with graded spikes takes the lowered graph as it is."""
     if scheme not in PARTITIONS:
         raise DeployError(f"Unknown partition '{scheme}'. Choose {' or '.join(PARTITIONS)}.")
+    graph = graph.with_nodes(node for part in graph.parts for node in _within_reach(part, graph, profile))
     if scheme == "on-chip":
         if lacking := lacking_for_on_chip(profile):
             raise DeployError(
@@ -39,6 +43,28 @@ def partition(graph: Graph, profile: Profile, scheme: str = "paper") -> Graph:
 
 def lacking_for_on_chip(profile: Profile) -> str:
     return profile.lacks(*GatedMemory.needs)
+
+
+def _within_reach(part: tuple[Node, ...], graph: Graph, profile: Profile) -> tuple[Node, ...]:
+    """Another framework's neurons that the target cannot run go to the host, with any cycle that they lie on."""
+    if not graph.on_chip(part[0].name):
+        return part
+    reasons = {node.name: _out_of_reach(node, graph, profile) for node in part if isinstance(node, Population)}
+    cause = next((f"it shares a cycle with {name}" for name, reason in reasons.items() if reason), "")
+    if not cause and not can_hold(profile) and (steps := shortest_period(part)) > 1:
+        cause = f"its cycle takes {steps} chip steps, and the neurons of {profile.name} cannot hold their state"
+    return tuple(replace(n, host=reasons[n.name] or cause) if cause and isinstance(n, Population) else n for n in part)
+
+
+def _out_of_reach(population: Population, graph: Graph, profile: Profile) -> str:
+    if not isinstance(neuron := population.neuron, Cuba):
+        return ""
+    if (cause := neuron.beyond_stock()) and profile.lacks("programmable_neurons"):
+        return f"it {cause}, and {profile.name} has no programmable neurons"
+    if profile.lacks("graded_spikes") and max(neuron.ceiling, *map(graph.peak, population.sources)) > 1:
+        return f"it takes or sends several spikes a step, and {profile.name} has no graded spikes"
+    signs = np.sign(np.broadcast_to(neuron.gain, population.shape.grid))
+    return "the sign of its r differs within a channel" if np.ptp(signs, axis=0).any() else ""
 
 
 def _beside_its_current(node: Node, graph: Graph) -> Node:
@@ -72,7 +98,7 @@ def _spell_in_binary(graph: Graph) -> Graph:
 def assignments(graph: Graph) -> list[Assignment]:
     """Where each op of a partitioned graph runs, and why."""
     return [
-        Assignment(node.name, "chip", _chip_reason(node, graph))
+        Assignment(node.name, "host" if node.host else "chip", node.host or _chip_reason(node, graph))
         if isinstance(node, Population)
         else Assignment(node.name, "host", node.kind.reason)
         for node in graph.nodes
@@ -80,6 +106,8 @@ def assignments(graph: Graph) -> list[Assignment]:
 
 
 def _chip_reason(population: Population, graph: Graph) -> str:
+    if isinstance(population.neuron, FixedCuba):
+        return population.neuron.reason
     if any(each.pulse == "start" and each.name in population.sources for each in graph.inputs):
         return "temporal gradient: a frame's spikes against the last's"
     if not population.is_layer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from s3t_deploy.compiler.passes.calibrate import Moments
 from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
+from s3t_deploy.compiler.passes.quantise_cuba import CubaLayer
 from s3t_deploy.compiler.passes.quantise_host import quantise_current, quantise_head, saturation_notes
 from s3t_deploy.compiler.passes.quantise_lif import LifLayer
 from s3t_deploy.errors import DeployError
@@ -14,7 +15,7 @@ from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import signed_limit
 from s3t_deploy.ir.graph import Graph, Node, by_kind
 from s3t_deploy.ir.host_ops import Head, HostLif
-from s3t_deploy.ir.neurons import Lif
+from s3t_deploy.ir.neurons import Cuba, Lif
 from s3t_deploy.ir.neurons.fixed_lif import threshold_limit
 from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.ranges import check_ranges
@@ -22,7 +23,7 @@ from s3t_deploy.ir.synapses import OneToOne
 
 _CURRENT_HEADROOM = 64  # a host current saturates at this many thresholds
 # What quantises a population of each float kind that spikes drive.
-LAYERS: dict[type, type[LifLayer]] = {Lif: LifLayer}
+LAYERS: dict[type, type[LifLayer | CubaLayer]] = {Lif: LifLayer, Cuba: CubaLayer}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,12 @@ def quantise(
             for reader, lif, gain in readers:
                 scales[reader.name] = scale / abs(gain)
                 nodes[reader.name] = _driven_by_host(reader, lif, scales[reader.name], profile)
-        elif isinstance(node, Population) and node.name not in scales:
+        elif isinstance(node, Population) and node.name not in scales and not node.host:
             if node.neuron.is_float:
                 layer = by_kind(LAYERS, node.neuron, "The quantiser")
-                found = layer(node, graph, profile, bits.get(node.name), (moments or {}).get(node.name))
+                found = layer(
+                    node, graph.with_nodes(nodes.values()), profile, bits.get(node.name), (moments or {}).get(node.name)
+                )
                 nodes[node.name], scales[node.name] = found.quantised()
                 notes += found.notes
             elif node.synapses[0].weight.dtype.kind == "f":

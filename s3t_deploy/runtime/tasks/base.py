@@ -1,6 +1,7 @@
 """What every task does."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.signals import Signals
 from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.skeletons.clips import Clip, Notes, Reading, Source
+from s3t_deploy.skeletons.readers.arrays import StoredArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Task(ABC):
     @abstractmethod
     def open(self, path: Path, reading: Reading) -> Source:
         """The samples of a file or folder, in the terms of the model."""
+
+    @abstractmethod
+    def open_arrays(self, name: str, arrays: Mapping[str, StoredArray], reading: Reading) -> Source:
+        """Those of an .npz, or of a caller."""
 
     @abstractmethod
     def from_array(self, array: Array, reading: Reading) -> Clip: ...

@@ -1,5 +1,6 @@
 """Classifying a clip of skeletons that holds one action."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from s3t_deploy.skeletons.cleaning import prepare
 from s3t_deploy.skeletons.clips import Clip, Notes, Reading, ReadOptions, Source
 from s3t_deploy.skeletons.conversion import conform
 from s3t_deploy.skeletons.readers.annotations import clip_from_array
+from s3t_deploy.skeletons.readers.arrays import StoredArray, read_arrays
 from s3t_deploy.skeletons.readers.sources import open_source
 from s3t_deploy.skeletons.recipe import Recipe
 
@@ -44,6 +46,9 @@ class ClipTask(Task):
 
     def open(self, path: Path, reading: Reading) -> Source:
         return open_source(path, self.options(reading)).changed(partial(self.conformed, reading))
+
+    def open_arrays(self, name: str, arrays: Mapping[str, StoredArray], reading: Reading) -> Source:
+        return read_arrays(name, arrays, self.options(reading)).changed(partial(self.conformed, reading))
 
     def from_array(self, array: Array, reading: Reading) -> Clip:
         return self.conformed(reading, clip_from_array(array, "The array", self.options(reading))[0])

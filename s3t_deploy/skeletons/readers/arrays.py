@@ -1,16 +1,17 @@
 """Clips in .npy and .npz files, read a row at a time so that a data set need not fit in memory."""
 
+import io
 import math
 import re
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -74,6 +75,17 @@ class StoredArray:
             )
         return stored
 
+    @classmethod
+    def held(cls, name: str, array: Any) -> "StoredArray":
+        """An array or a tensor that is in memory."""
+        try:
+            values = np.ascontiguousarray(array.detach().cpu() if hasattr(array, "detach") else array)
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise DeployError(f"{name} is no array: {first_line(error)}. Give numbers in one shape.") from error
+        if values.dtype.kind not in "biuf":
+            raise DeployError(f"{name} holds {values.dtype.name} values. Give an array or a tensor of numbers.")
+        return cls(name, lambda: io.BytesIO(values.tobytes()), values.shape, False, values.dtype, 0)
+
     @property
     def bytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
@@ -131,28 +143,32 @@ def _member(path: Path, name: str) -> Iterator[IO[bytes]]:
         yield file
 
 
-def read_npz(path: Path, options: ReadOptions) -> Source:
+def stored_members(path: Path) -> dict[str, StoredArray]:
     require_file(path, "NumPy archive")
     with _reading(str(path)), zipfile.ZipFile(path) as archive:
         sizes = {i.filename[:-4]: i.file_size for i in archive.infolist() if i.filename.endswith(".npy")}
+    return {k: StoredArray.at(f"{path}[{k}]", partial(_member, path, f"{k}.npy"), size) for k, size in sizes.items()}
 
-    def stored(key: str) -> StoredArray:
-        return StoredArray.at(f"{path}[{key}]", partial(_member, path, f"{key}.npy"), sizes[key])
 
+def read_npz(path: Path, options: ReadOptions) -> Source:
+    return read_arrays(str(path), stored_members(path), options)
+
+
+def read_arrays(name: str, arrays: Mapping[str, StoredArray], options: ReadOptions) -> Source:
     wanted = [f"x_{options.split}", options.split] if options.split else ["x_test", "x_val"]
-    keys = [key for key in wanted if key in sizes][:1]
+    keys = [key for key in wanted if key in arrays][:1]
     if not keys and options.split in (None, "train"):
-        keys = [key for key in sizes if len(stored(key).shape) >= 2 and key.split("_")[0] not in _LABEL_KEYS]
+        keys = [key for key in arrays if len(arrays[key].shape) >= 2 and key.split("_")[0] not in _LABEL_KEYS]
         keys = [key for key in keys if options.split is None or not key.startswith("x_")]
     if len(keys) != 1:
         raise DeployError(
-            f"{path} holds {listing(sizes, 8) or 'no array'}. Choose the skeletons with --split: "
+            f"{name} holds {listing(arrays, 8) or 'no array'}. Choose the skeletons with --split: "
             "`--split train` reads x_train, and `--split NAME` the array NAME."
         )
     key = str(keys[0])
     label_keys = [f"y{key[1:]}"] if key.startswith("x_") else _LABEL_KEYS
-    labels = next((as_labels(stored(label)) for label in label_keys if label in sizes), None)
-    data = stored(key)
+    labels = next((as_labels(arrays[label]) for label in label_keys if label in arrays), None)
+    data = arrays[key]
     many = labels is not None and (len(labels) > 1 or key.startswith("x_")) and data.shape[:1] == labels.shape
     return _source(data, options, labels, many and len(data.shape) > 2)
 

@@ -37,10 +37,10 @@ def to_lava(layout: Layout) -> Network:
 
 def _neurons(bank: Bank, layout: Layout) -> list[Any]:
     neuron, size = bank.flat_neuron(layout.schedule.graph.copies), math.prod(layout.shapes[bank.name])
-    if type(neuron) not in STOCK_NEURONS or bank.clock.period > 1:  # no stock neuron holds its state
-        return [Programmed(bank.name, neuron, size, bank.clock)]
-    resets_itself = layout.profile.capabilities.periodic_reset.value or not layout.stock
-    return STOCK_NEURONS[type(neuron)](neuron, Order(bank.name, size, bank.clock, resets_itself))
+    order = Order(bank.name, size, bank.clock, layout.profile.capabilities.periodic_reset.value or not layout.stock)
+    has_stock = type(neuron) in STOCK_NEURONS and bank.clock.period == 1  # no stock neuron holds its state
+    processes = STOCK_NEURONS[type(neuron)](neuron, order) if has_stock else []
+    return processes or [Programmed(bank.name, neuron, size, bank.clock)]
 
 
 def _add_machine(network: Network, layout: Layout, links: Sequence[Link], neurons: dict[str, Any]) -> None:

@@ -62,7 +62,11 @@ class Layout:
 def lay_out(schedule: Schedule, profile: Profile, stock: bool = False) -> Layout:
     members = defaultdict(list)
     for p in schedule.populations:
-        members[p if stock else (schedule.depth[p.name], p.shape.positions, type(p.neuron), p.neuron.numbers)].append(p)
+        members[
+            p
+            if stock
+            else (schedule.depth[p.name], p.shape.positions, type(p.neuron), p.neuron.numbers, *p.neuron.arrays)
+        ].append(p)
     banks = tuple(Bank(tuple(each), schedule.clock(each[0].name)) for each in members.values())
     place = {name: (name, slice(0, schedule.shape(name).channels)) for name in schedule.taps}
     place |= {name: (bank.name, channels) for bank in banks for name, channels in bank.slices().items()}

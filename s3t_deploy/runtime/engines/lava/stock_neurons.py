@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from s3t_deploy.ir.arithmetic import DECAY_UNIT, split_bias
-from s3t_deploy.ir.neurons import FixedLif, Rectifier, Threshold
+import numpy as np
+
+from s3t_deploy.ir.arithmetic import DECAY_UNIT, VOLTAGE_UNIT, split_bias
+from s3t_deploy.ir.neurons import FixedCuba, FixedLif, Rectifier, Threshold
 from s3t_deploy.mapping.clock import Clock
 from s3t_deploy.runtime.engines.lava import compat as lava
 
@@ -54,9 +56,18 @@ def _rectifier(neuron: Rectifier, order: Order) -> list[Any]:
     return [process]
 
 
-# Each gives the neurons' process, and then any that serve it.
+def _fixed_cuba(neuron: FixedCuba, order: Order) -> list[Any]:
+    if not neuron.is_stock:
+        return []
+    mantissa, exponent = split_bias(np.broadcast_to(neuron.bias, order.size), _BIAS_MANTISSA_BITS)
+    decays = {"du": _NO_MEMORY - neuron.keep_current, "dv": DECAY_UNIT - neuron.keep}
+    return order.lif(**decays, vth=neuron.threshold // VOLTAGE_UNIT, bias_mant=mantissa, bias_exp=exponent)
+
+
+# Each gives the neurons' process, and then any that serve it; or none, if no stock process will do.
 STOCK_NEURONS: dict[type, Callable[[Any, Order], list[Any]]] = {
     FixedLif: _fixed_lif,
+    FixedCuba: _fixed_cuba,
     Threshold: _threshold,
     Rectifier: _rectifier,
 }

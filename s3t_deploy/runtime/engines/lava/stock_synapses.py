@@ -7,7 +7,7 @@ import numpy as np
 
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.signals import Shape
-from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing, Synapses
+from s3t_deploy.ir.synapses import Conv, Dense, Kernel, OneToOne, Routing, Synapses
 from s3t_deploy.runtime.engines.lava import compat as lava
 
 _WORD_BITS = 8  # of Lava's weights, with the sign
@@ -17,6 +17,15 @@ def _kernel(group: Kernel, source: Shape, target: Shape, copies: int, profile: P
     return lava.Conv(
         weight=group.weight[:, None, None, :].astype(np.int32), input_shape=(copies, *source.grid), **options
     )
+
+
+def _conv(group: Conv, source: Shape, target: Shape, copies: int, profile: Profile, **options: Any) -> Any:
+    """Lava's kernels have their channels last."""
+    lift = 2 - len(group.space)
+    weight = np.moveaxis(group.weight, 1, -1).reshape(len(group.weight), *[1] * lift, *group.weight.shape[2:], -1)
+    geometry = {"stride": (1,) * lift + group.stride, "padding": (0,) * lift + group.padding}
+    shape = (*[1] * lift, *group.space, source.channels)
+    return lava.Conv(weight=weight.astype(np.int32), input_shape=shape, **geometry, **options)
 
 
 def _sparse(group: Synapses, source: Shape, target: Shape, copies: int, profile: Profile, **options: Any) -> Any:
@@ -36,4 +45,10 @@ def _sparse(group: Synapses, source: Shape, target: Shape, copies: int, profile:
     return lava.DelaySparse(delays=(weights != 0).astype(int) * group.delay, **options)
 
 
-STOCK_SYNAPSES: dict[type, Callable[..., Any]] = {Kernel: _kernel, Routing: _sparse, OneToOne: _sparse}
+STOCK_SYNAPSES: dict[type, Callable[..., Any]] = {
+    Kernel: _kernel,
+    Routing: _sparse,
+    OneToOne: _sparse,
+    Conv: _conv,
+    Dense: _sparse,
+}

@@ -1,6 +1,7 @@
 """The native engine: one part at a time over many frames, with the chip's in compiled kernels."""
 
 import threading
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.signals import Signals
 from s3t_deploy.runtime.engines.base import DirectStream, Engine, Stream
 from s3t_deploy.runtime.engines.host import host_part
+from s3t_deploy.runtime.engines.native.flat import FlatWorkspace, pack_flat
 from s3t_deploy.runtime.engines.native.library import library
-from s3t_deploy.runtime.engines.native.packing import pack
+from s3t_deploy.runtime.engines.native.packing import goes_by_lines, pack
 from s3t_deploy.runtime.engines.native.workspace import Workspace
 
 _FRAMES_A_CALL = 32  # where no reset sets that
@@ -23,12 +25,17 @@ class NativeEngine(Engine):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
         self.host = {part[0].name: host_part(part, graph) for part in graph.parts if not graph.on_chip(part[0].name)}
-        self.packed = {p.name: pack(p, graph, library().most_lines) for p in graph.populations}
+        graph.validate()
+        by_lines = goes_by_lines(graph)
+        packed = {
+            p.name: pack(p, graph, library().most_lines) if by_lines else pack_flat(p, graph) for p in graph.populations
+        }
+        self.workspace = partial(Workspace if by_lines else FlatWorkspace, graph, packed, self.host)
         self.local = threading.local()
 
     def run(self, inputs: Signals, record: bool = False) -> Signals:
         if not hasattr(self.local, "workspace"):
-            self.local.workspace = Workspace(self.graph, self.packed, self.host, self.graph.reset or _FRAMES_A_CALL)
+            self.local.workspace = self.workspace(self.graph.reset or _FRAMES_A_CALL)
         workspace, names, copies = self.local.workspace, self.wanted(record), self.graph.copies
         inputs = self.graph.with_pulses(inputs)
         frames, rows = next(iter(inputs.values())).shape[:2]
@@ -46,7 +53,7 @@ class NativeEngine(Engine):
         return _joined(samples, axis=1)
 
     def stream(self, record: bool = False, pass_through: bool = False) -> Stream:
-        return DirectStream(self.graph, self.wanted(record), Workspace(self.graph, self.packed, self.host, 1).advance)
+        return DirectStream(self.graph, self.wanted(record), self.workspace(1).advance)
 
 
 def _joined(runs: list[Signals], axis: int) -> Signals:

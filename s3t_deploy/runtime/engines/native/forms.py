@@ -39,4 +39,17 @@ class Neurons(NamedTuple):
     lines: int  # of channels, whose sums are held in registers at once
 
 
-Form = Calls | Changes | Neurons
+class Spread(NamedTuple):
+    source_bits: tuple[int, ...]
+    lanes: int
+    vectors: int  # that one link's outputs take
+
+
+class Scattered(NamedTuple):
+    """A flat population of any wiring, with sums of 32 bits."""
+
+    rule: Rule
+    groups: tuple[Spread, ...]
+
+
+Form = Calls | Changes | Neurons | Scattered

@@ -8,8 +8,9 @@ way: the loader has proved that every final sum fits.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Calls, Changes, Form, Group, Neurons
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Calls, Changes, Form, Group, Neurons, Scattered
 from s3t_deploy.runtime.engines.native.rules import RULES, Lanes
+from s3t_deploy.runtime.engines.native.scatter import scattered
 from s3t_deploy.runtime.engines.native.vectors import Function, Value, Variable
 
 
@@ -144,4 +145,9 @@ def _neurons(f: Function, form: Neurons) -> None:
                 f.store(address, state.value)
 
 
-_WRITERS: dict[type, Callable[[Function, Any], None]] = {Calls: _calls, Changes: _changes, Neurons: _neurons}
+_WRITERS: dict[type, Callable[[Function, Any], None]] = {
+    Calls: _calls,
+    Changes: _changes,
+    Neurons: _neurons,
+    Scattered: scattered,
+}

@@ -9,7 +9,9 @@ from numpy.typing import DTypeLike
 
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph, by_kind
+from s3t_deploy.ir.neurons import Neuron
 from s3t_deploy.ir.population import Population
+from s3t_deploy.ir.ranges import input_range
 from s3t_deploy.ir.signals import Shape
 from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing
 from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Group, Neurons, Rule
@@ -42,13 +44,26 @@ def _by_channel(values: Array, dtype: DTypeLike) -> Array:
     return result
 
 
+def neuron_constants(neuron: Neuron) -> tuple[Rule, Arguments]:
+    rule = Rule(type(neuron), by_kind(RULES, neuron, _USER).variant(neuron), neuron.state_words)
+    constants: Arguments = {f.name: v for f in fields(neuron) if isinstance(v := getattr(neuron, f.name), int)}
+    return rule, constants | {name: _by_channel(values, np.int32) for name, values in neuron.arrays.items()}
+
+
+def goes_by_lines(graph: Graph) -> bool:
+    """Whether every population suits the kernels that carry 16-bit sums from frame to frame."""
+    return all(
+        all(type(group) in GROUPS for group in p.synapses)
+        and all(values.ndim == 1 for values in p.neuron.arrays.values())
+        and np.abs(input_range(p, graph)).max() < 2**15
+        for p in graph.populations
+    )
+
+
 def pack(population: Population, graph: Graph, most_lines: int) -> Packed:
     neuron, total = population.neuron, padded(population.shape.channels) // LINE
     lines = max(count for count in range(1, most_lines + 1) if total % count == 0)
-    rule = Rule(type(neuron), by_kind(RULES, neuron, _USER).variant(neuron), neuron.state_words)
-    constants: Arguments = {f.name: v for f in fields(neuron) if isinstance(v := getattr(neuron, f.name), int)}
-    constants |= {name: _by_channel(values, np.int32) for name, values in neuron.arrays.items()}
-    groups = []
+    (rule, constants), groups = neuron_constants(neuron), []
     for index, group in enumerate(population.synapses):
         bits = tuple(16 if graph.is_current(source) else 8 for source in group.sources)
         form, own = by_kind(GROUPS, group, _USER)(group, population.shape, bits, lines)

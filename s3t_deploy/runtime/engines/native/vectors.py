@@ -78,6 +78,16 @@ class Value:
         function = self.builder.module.globals.get(name) or ir.Function(self.builder.module, kind, name)
         return Value(self.builder, self.builder.call(function, [self.raw, mask, self.raw]))
 
+    def lowest(self) -> "Value":
+        """The place of the lowest bit that is set."""
+        return Value(self.builder, self.builder.cttz(self.raw, ir.IntType(1)(1)))
+
+    def times_in(self, whole: "Value") -> "Value":
+        """whole // self for numbers of 23 bits, where float32 gives it exactly, and far sooner than integers do."""
+        real = ir.VectorType(ir.FloatType(), self.lanes)
+        quotient = self.builder.fdiv(self.builder.sitofp(whole.raw, real), self.builder.sitofp(self.raw, real))
+        return Value(self.builder, self.builder.fptosi(quotient, self.raw.type))
+
     def ones(self) -> "Value":
         return Value(self.builder, self.builder.ctpop(self.raw))
 
@@ -90,6 +100,7 @@ class Variable:
         with self.builder.goto_entry_block():
             self.slot = self.builder.alloca(first.raw.type)
         self.value = first
+        self.is_changed = False
 
     @property
     def value(self) -> Value:
@@ -98,6 +109,7 @@ class Variable:
     @value.setter
     def value(self, new: Value) -> None:
         self.builder.store(new.raw, self.slot)
+        self.is_changed = True
 
 
 class Function:

@@ -11,7 +11,7 @@ import numpy as np
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.graph import Graph, Node, is_cycle
 from s3t_deploy.ir.population import Population
-from s3t_deploy.ir.signals import DTYPES, Signal, Signals
+from s3t_deploy.ir.signals import DTYPES, Signals
 from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.runtime.engines.host import OnnxPart
 from s3t_deploy.runtime.engines.native.forms import LINE, Calls, Changes, Form
@@ -29,12 +29,13 @@ _PLACES = np.array([sorted(range(8), key=lambda bit: not byte >> bit & 1) for by
 class Workspace:
     """Takes `frames` frames of one sample a call, and keeps its state unless a reset follows each call."""
 
-    def __init__(self, graph: Graph, packed: Mapping[str, Packed], host: Mapping[str, HostPart], frames: int) -> None:
-        self.graph, self.packed, self.frames = graph, packed, frames
+    def __init__(self, graph: Graph, packed: Mapping[str, Any], host: Mapping[str, HostPart], frames: int) -> None:
+        self.graph, self.frames = graph, frames
+        self.packed: Mapping[str, Packed] = packed
         groups = [group for population in graph.populations for group in population.synapses]
         self.past = 1 + max((group.lag for group in groups), default=0)  # frames of room before each signal
-        self.buffers = {name: self._buffer(each) for name, each in graph.signals.items() if each.values != "real"}
-        self.signals = {n: each[self.past :, :, :, : graph.shape(n).channels] for n, each in self.buffers.items()}
+        made = {name: self._buffer(name) for name, each in graph.signals.items() if each.values != "real"}
+        self.buffers, self.signals = ({name: both[part] for name, both in made.items()} for part in (0, 1))
         self.carries = frames != graph.reset
         self.lagged = [self.buffers[name] for name in {s for g in groups if g.lag for s in g.sources}]
         self.states: dict[str, tuple[Array, Array]] = {}  # each with its value at rest
@@ -74,9 +75,13 @@ class Workspace:
         sent, self.host_states[part.names[0]] = part.advance(self.signals, self.host_states.get(part.names[0]))
         self._store(sent)
 
-    def _buffer(self, signal: Signal) -> Array:
-        shape = (self.past + self.frames, self.graph.copies, signal.shape.positions, padded(signal.shape.channels))
-        return aligned_zeros(shape, DTYPES[signal.values])
+    def _buffer(self, name: str) -> tuple[Array, Array]:
+        """(a signal's memory, the signal in it)."""
+        shape, dtype = self.graph.shape(name), DTYPES[self.graph.signals[name].values]
+        buffer = aligned_zeros(
+            (self.past + self.frames, self.graph.copies, shape.positions, padded(shape.channels)), dtype
+        )
+        return buffer, buffer[self.past :, :, :, : shape.channels]
 
     def _add_stage(self, parts: list[tuple[Node, ...]]) -> None:
         calls: list[Call] = []

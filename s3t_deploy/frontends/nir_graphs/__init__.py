@@ -1,0 +1,1 @@
+"""The front end of NIR graphs from other frameworks. It needs no torch."""

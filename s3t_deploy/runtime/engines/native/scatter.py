@@ -1,0 +1,49 @@
+"""The compiled loops for populations of any wiring, which are flat here: each spike is added to where it leads."""
+
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Scattered, Spread
+from s3t_deploy.runtime.engines.native.rules import RULES, Lanes
+from s3t_deploy.runtime.engines.native.vectors import Function, Value, Variable
+
+
+def scattered(f: Function, form: Scattered) -> None:
+    with f.loop(f["frames"]) as frame:
+        for index, group in enumerate(form.groups):
+            for source, bits in enumerate(group.source_bits):
+                row = f[f"source {index} {source}"] + frame * f[f"stride {index} {source}"]
+                _spread(f, group, row, bits, f"{index} {source}", f[f"weights {index}"], f[f"runs {index}"])
+        with f.loop(f["channels"], step=HALF) as first:
+            addresses = [f["state"] + (f["channels"] * word + first) * 4 for word in range(form.rule.state_words)]
+            words = [Variable(f.load(address, 32, HALF)) for address in addresses]
+            current = f.load(f["sums"] + first * 4, 32, HALF)
+            f.store(f["sums"] + first * 4, current.like(0))
+            lanes = Lanes(f, first, words, form.rule.variant)
+            f.store(f["spikes"] + frame * f["channels"] + first, RULES[form.rule.kind].write(lanes, current).to(8))
+            for address, word in zip(addresses, words, strict=True):
+                if word.is_changed:
+                    f.store(address, word.value)
+
+
+def _spread(f: Function, group: Spread, row: Value, bits: int, label: str, weights: Value, runs: Value) -> None:
+    """A source neuron has a range of runs, and an offset. A run is a place in the sums and one in the weights."""
+    with f.loop(f[f"size {label}"], step=LINE) as first:
+        left = Variable(f.load(row + first * (bits // 8), bits, LINE).above(0).packed())
+        with f.loop(left.value.ones()):
+            neuron = first + left.value.lowest()
+            left.value = left.value & left.value - 1
+            value = f.load(row + neuron * (bits // 8), bits).to(32, signed=bits > 8)
+            begin, end, offset = (f.load(f[f"table {label}"] + neuron * 12 + 4 * n, 32).to(64) for n in range(3))
+            with f.loop(runs + end, runs + begin, 8) as run:
+                sums, row_of_weights = f["sums"] + f.load(run, 32).to(64), weights + offset + f.load(run + 4, 32).to(64)
+
+                def add(
+                    at: Value | int, sums: Value = sums, taken: Value = row_of_weights, value: Value = value
+                ) -> None:
+                    more = f.load(taken + at, 8, group.lanes).to(32) * value
+                    f.store(sums + at * 4, f.load(sums + at * 4, 32, group.lanes) + more)
+
+                if group.vectors > 4:
+                    with f.loop(sums.like(group.vectors * group.lanes), step=group.lanes) as at:
+                        add(at)
+                else:
+                    for vector in range(group.vectors):
+                        add(vector * group.lanes)
