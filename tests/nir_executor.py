@@ -6,6 +6,7 @@ import nir
 import nirtorch
 import numpy as np
 import torch
+from torch.nn import functional
 
 DT = 1e-4
 
@@ -24,11 +25,14 @@ def t(array):
 
 
 def integrator(node):
-    v = torch.zeros(node.tau.shape, dtype=torch.float64)
+    v, i = torch.zeros((2, *node.r.shape), dtype=torch.float64)
 
     def step(current):
-        v.add_(DT / t(node.tau) * (t(node.v_leak) - v + t(node.r) * current))
-        if isinstance(node, nir.LI):
+        if hasattr(node, "tau_syn"):
+            current = i.add_(DT / t(node.tau_syn) * (t(node.w_in) * current - i))
+        tau = getattr(node, "tau", getattr(node, "tau_mem", None))
+        v.add_(DT * t(node.r) * current if tau is None else DT / t(tau) * (t(node.v_leak) - v + t(node.r) * current))
+        if not hasattr(node, "v_threshold"):
             return v.clone()
         fired = v > t(node.v_threshold)
         v.copy_(torch.where(fired, t(node.v_reset), v))
@@ -38,18 +42,33 @@ def integrator(node):
 
 
 def delay(node):
-    line = [torch.zeros(node.delay.shape)] * round(node.delay.item(0) / DT)
-    return lambda x: line.append(x) or line.pop(0)
+    steps = t(node.delay / DT).round().long()
+    line = [t(0 * node.delay)] * steps.max()
+    return lambda x: line.insert(0, x) or torch.stack(line[: steps.max() + 1]).gather(0, steps[None])[0]
+
+
+def convolution(node):
+    sizes = (v if isinstance(v, str) else np.ravel(v).tolist() for v in (node.stride, node.padding, node.dilation))
+    function = functional.conv1d if isinstance(node, nir.Conv1d) else functional.conv2d
+    arguments = t(node.weight), t(node.bias), *sizes, int(node.groups)
+    return lambda x: function(x, *arguments)
+
+
+def pool(node):
+    sizes = [v.tolist() for v in (node.kernel_size, node.stride, node.padding)]
+    return lambda x: functional.avg_pool2d(x, *sizes, divisor_override=1 if isinstance(node, nir.SumPool2d) else None)
 
 
 EQUATIONS = {
-    nir.LIF: integrator,
-    nir.LI: integrator,
+    **dict.fromkeys((nir.I, nir.IF, nir.LI, nir.LIF, nir.CubaLI, nir.CubaLIF), integrator),
+    **dict.fromkeys((nir.Conv1d, nir.Conv2d), convolution),
+    **dict.fromkeys((nir.SumPool2d, nir.AvgPool2d), pool),
     nir.Delay: delay,
+    nir.Flatten: lambda node: torch.flatten,
     nir.Threshold: lambda node: lambda x: (x > t(node.threshold)).double(),
     nir.Scale: lambda node: lambda x: x * t(node.scale),
     nir.Linear: lambda node: lambda x: (t(node.weight) @ x[..., None])[..., 0],
-    nir.Conv1d: lambda node: lambda x: torch.nn.functional.conv1d(x, t(node.weight), t(node.bias)),
+    nir.Affine: lambda node: lambda x: t(node.weight) @ x + t(node.bias),
 }
 
 
@@ -95,3 +114,18 @@ def run_nir(path, signals):
     for frame in range(len(signals["start"])):
         module(torch.tensor(frame))
     return {name: np.array(values) for name, values in sent.items()}
+
+
+def run_graph(graph, frames):
+    """Each node's output (time, ...) for a graph with one Input and one Output."""
+    names, sent = {id(node): name for name, node in graph.nodes.items()}, defaultdict(list)
+
+    def handler(node):
+        equation = EQUATIONS[type(node)](node)
+        return Step(lambda x: sent[names[id(node)]].append(equation(x)) or sent[names[id(node)]][-1])
+
+    module, state = nirtorch.nir_to_torch(graph, dict.fromkeys(EQUATIONS, handler)), None
+    for frame in frames:
+        output, state = module(t(frame), state)
+        sent["output"].append(output)
+    return {name: torch.stack(values).numpy() for name, values in sent.items()}

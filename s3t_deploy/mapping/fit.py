@@ -20,7 +20,8 @@ class Fit:
     def __str__(self) -> str:
         board = f"smallest board: {self.smallest_board}" if self.smallest_board else "no known board is that large"
         return (
-            f"Fits {self.cores:,} cores on {self.chips:,} {self.target} chip{'s' * (self.chips > 1)}, "
+            f"Fits {self.cores:,} core{'s' * (self.cores > 1)} on {self.chips:,} {self.target} "
+            f"chip{'s' * (self.chips > 1)}, "
             f"limited by {self.limited_by.replace('_', ' ')}; {board} (estimated)"
         )
 

@@ -145,7 +145,7 @@ def export(
         warn(note)
     ops, assumed, bits = assignments(compiled.graph), [], compiled.bits
     if isinstance(task, TensorTask):
-        ops, assumed = _with_folded(ops, task.source), task.source.assumed + _input_and_timing(compiled.graph)
+        ops, assumed = _with_folded(ops, task.source), task.source.assumed + _input_and_timing(compiled.graph, profile)
     described = profile.name, model.config, origin.parameters, origin.settings, ops, fit
     return Export(Path(out), *described, max(bits.values(), default=None), bits, clips, extras, assumed)
 
@@ -170,10 +170,12 @@ def _with_folded(ops: list[Assignment], source: NirSource) -> list[Assignment]:
     return list(listed.values())
 
 
-def _input_and_timing(graph: Graph) -> list[str]:
+def _input_and_timing(graph: Graph, profile: Profile) -> list[str]:
     first = graph.inputs[0].signal
     values = "any real numbers" if first.values == "real" else f"whole numbers from 0 to {first.peak}"
-    return [f"the input holds {values}; --input-max changes it"] + [
+    steps = schedule(graph, profile).latency
+    late = f"on the chip each synapse takes a step, so outputs come {steps} chip step(s) later than in the graph"
+    return [f"the input holds {values}; --input-max changes it", *[late] * bool(steps)] + [
         f"the cycle through {listing(node.name for node in part)} takes {steps} chip steps for each step of the "
         "graph, while the other neurons hold their state; that is slower, and changes no spike"
         for part in graph.parts

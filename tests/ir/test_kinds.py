@@ -95,4 +95,4 @@ def test_every_engine_has_every_kind(lava):
     from s3t_deploy.runtime.engines.lava.stock_synapses import STOCK_SYNAPSES
 
     assert set(RULES) == {kind for kind in neurons.KINDS if not kind.is_float}
-    assert set(GROUPS) == set(STOCK_SYNAPSES) == set(synapses.KINDS)
+    assert set(GROUPS) < set(STOCK_SYNAPSES) == set(synapses.KINDS)  # native runs any other kind from its wiring

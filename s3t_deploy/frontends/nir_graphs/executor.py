@@ -31,7 +31,8 @@ class NirEngine(Engine):
         for name in (name for name in net.order if name in net.linears and name not in net.delays):
             sent[name] = self._linear(name, self._sum(name, sent))  # so that a bias on a cycle acts in the first step
         states = {name: neuron.rest(sent[name].shape) for name, neuron in self.neurons.items()}
-        lines = {name: deque([0 * sent[name]] * steps.max(), steps.max() + 1) for name, steps in net.delays.items()}
+        longest = {name: int(steps.max()) for name, steps in net.delays.items()}
+        lines = {name: deque([0 * sent[name]] * steps, steps + 1) for name, steps in longest.items()}
         kept: dict[str, list[Array]] = {name: [] for name in (*self.graph.outputs, *self.graph.layers * record)}
         for frame in range(frames):
             for name in net.order:  # an edge that closes a cycle comes from later in the order
