@@ -29,6 +29,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --ignore-missing-imports s3t_deploy/compiler/emit/stand-alone/*.py
 	$(BIN)/lint-imports
 
 $(READY): pyproject.toml constraints.txt

@@ -188,3 +188,8 @@ def _exchange(new: Path, folder: Path, going: Collection[str], aside: Path) -> N
     for emptied in {(folder / name).parent for name in going} - {folder}:
         with suppress(OSError):
             emptied.rmdir()
+
+
+def spreadsheet_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

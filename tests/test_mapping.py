@@ -22,6 +22,7 @@ from s3t_deploy.ir.neurons import FixedLif
 from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.signals import Input, Patch, Shape, Signal
 from s3t_deploy.ir.synapses import Kernel
+from s3t_deploy.mapping.aim import Aim
 from s3t_deploy.mapping.check import Audit
 from s3t_deploy.mapping.mapped import map_graph
 from s3t_deploy.mapping.mesh import Mesh
@@ -88,7 +89,7 @@ def test_any_shape_on_any_profile_passes_the_audit_and_runs(
     shape = {"embed_dim": heads * head_width, "num_heads": heads, "num_nodes": joints, "num_person": persons}
     graph = integer_graph(profile, bits, depth=depth, **shape)
     runnable = graph.with_nodes(to_onnx(node, graph) if isinstance(node, HostOp) else node for node in graph.nodes)
-    mapped = map_graph(runnable, profile, in_turn)
+    mapped = map_graph(runnable, profile, Aim(in_turn))
     checker = audit(mapped)
     assert checker.faults() == []
     for number, core in enumerate(mapped.tiling.cores):
@@ -99,7 +100,7 @@ def test_any_shape_on_any_profile_passes_the_audit_and_runs(
         <= profile.arithmetic.max_delay_steps.value
     )
     clips = random_clips(2, 4, persons, joints)
-    with engine_for(runnable, profile, "cores", in_turn) as engine:
+    with engine_for(runnable, profile, "cores", Aim(in_turn)) as engine:
         assert_same_run(run_clips(engine, clips), run_clips(ReferenceEngine(graph), clips))
 
 

@@ -10,6 +10,7 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.errors import listing
 
 if TYPE_CHECKING:
     from s3t_deploy.workflows.exporting import Export
@@ -54,7 +55,7 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option(
     "--format",
     "formats",
-    type=click.Choice(["nir-float", "netx", "onnx"]),
+    type=click.Choice(["nir-float", "netx", "onnx", "handover"]),
     multiple=True,
     help="Also write this for other tools, into the bundle. May be repeated.",
 )
@@ -62,6 +63,14 @@ def _bits(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--absent-person", type=click.Choice(["zeros", "copy"]), help="[default: copy for NTU-120, else zeros]")
 @click.option("--board", metavar="NAME", help="Refuse a model that does not fit this board (see `targets`).")
 @click.option("--max-chips", type=click.IntRange(1), help="Refuse a model that needs more chips.")
+@click.option("--max-cores", type=click.IntRange(1), help="Refuse a model that needs more cores.")
+@click.option(
+    "--optimise",
+    "--optimize",
+    type=click.Choice(["cores", "latency", "power"]),
+    help="Map for this, within those limits. It changes no spike, and may need microcode.",
+)
+@click.option("--fps", type=options.FPS, help="The camera's rate, for --optimise power. [default: the model's, or 30]")
 @options.layout
 @options.body
 @click.option("--split", metavar="NAME", help="Which part of the calibration data to read. [default: train]")
@@ -73,6 +82,8 @@ def export(**arguments: Any) -> Output:
     """Turn a checkpoint or a NIR graph into a bundle: NIR graphs for the chip and ONNX models for the host."""
     from s3t_deploy.compiler.emit.extras import FORMATS
 
+    if click.get_current_context().get_parameter_source("partition") is click.core.ParameterSource.DEFAULT:
+        del arguments["partition"]
     with progress_bar("calibration clips") as progress:
         result = s3t_deploy.export(progress=progress, **arguments)
     extras = {name: FORMATS[name].contents for name in FORMATS if any(f.startswith(name) for f in result.also_written)}
@@ -105,6 +116,8 @@ def _describe(result: "Export") -> list[str]:
         f"Wrote {result.bundle} for {result.target}, with {bits}-bit weights{calibrated}. "
         "Every weight, bias, threshold and sum is within range.",
         str(result.fit or "Fits no number of cores (estimated)"),
+        *result.remarks,
+        *([f"Needs microcode: {listing(result.needs_microcode, 8)}"] if result.needs_microcode else []),
     ]
 
 

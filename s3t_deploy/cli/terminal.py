@@ -3,13 +3,18 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
 
 from s3t_deploy.errors import DeployError, printable
+from s3t_deploy.progress import listening
+
+_MANY = 150  # fewer parts of the inner work are done before anyone wonders
 
 
 def say(*lines: object) -> None:
@@ -50,21 +55,33 @@ def bar(share: float, width: int = 20) -> str:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, which yields the function that moves it to (done, total)."""
+    """A bar on standard error, which yields the function that moves it to (done, total).
+
+    Long inner work, such as packing thousands of cores, gets a bar of its own.
+    """
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
+    started = time.monotonic()
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
     progress = Progress(*columns, console=Console(file=sys.stderr), redirect_stdout=False)
 
-    def move(done: int, total: int) -> None:
-        if not progress.tasks:  # not before, so that a refusal stands alone
+    tasks: dict[str, Any] = {}
+
+    def show(what: str, done: int, total: int) -> None:
+        if not tasks:  # not before, so that a refusal stands alone
             progress.start()
-            progress.add_task(label, total=total)
-        progress.update(progress.task_ids[0], completed=done)
+        if what not in tasks:
+            tasks[what] = progress.add_task(what, total=total)
+        progress.update(tasks[what], completed=done, total=total)
+
+    def once_slow(what: str, done: int, total: int) -> None:
+        if what in tasks or (done < total and total > _MANY and time.monotonic() > started + 1):
+            show(what, done, total)
 
     try:
-        yield move
+        with listening(once_slow):
+            yield partial(show, label)
     finally:
         if progress.tasks:
             progress.stop()

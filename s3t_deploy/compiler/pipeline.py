@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from s3t_deploy.compiler.passes.calibrate import measure
+from s3t_deploy.compiler.passes.fold import fold
 from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.compiler.passes.precision import WeightBits, bits_by_layer
 from s3t_deploy.compiler.passes.prune import prune_routing
@@ -22,6 +23,7 @@ class Choices:
     partition: str = "paper"
     prune_routing: float = 0
     widest_inputs: bool = False
+    fold: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,4 +52,5 @@ def compile_graph(
     unused = ["This model has no LSTR routing, so --prune-routing has no effect."]
     notes = unused * (choices.prune_routing > 0 and pruned is graph) + quantised.notes
     graph = with_widest_inputs(quantised.graph, profile) if choices.widest_inputs else quantised.graph
+    graph = fold(graph, profile) if choices.fold else graph
     return Compiled(lowered, graph, profile, quantised.scales, bits, notes)

@@ -72,6 +72,14 @@ class NirSource(Record):
     folded: dict[str, list[str]]  # for each linear node, the populations whose synapses hold it
 
 
+class Optimised(Record):
+    """All that it takes to find the mapping again."""
+
+    objective: Literal["cores", "latency", "power"]
+    cores: PositiveInt | None = None  # over which it is spread
+    rates: dict[str, list[Annotated[float, Field(ge=0, le=1)]]] = Field(default_factory=dict)  # by signal and position
+
+
 class Input(Record):
     name: str
     shape: Axes
@@ -120,6 +128,7 @@ class Manifest(Record):
     macs: int | None = Field(None, ge=0)  # a clip, of such a bundle
     persons_run: Literal["side-by-side", "in-turn"] = "side-by-side"
     partition: Literal["paper", "on-chip"] = "paper"
+    optimised: Optimised | None = None
     calibration_clips: int = Field(0, ge=0)
     pruned_routing: float = Field(0, ge=0, lt=1)  # the share of LSTR's entries that was dropped
     also_written: list[str] = Field(default_factory=list)  # files for other tools; running the bundle reads none

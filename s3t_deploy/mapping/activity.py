@@ -30,6 +30,14 @@ class SpikeCounts:
         counts.add({name: np.full((1, graph.copies, *graph.shape(name).grid), fired) for name in graph.signals})
         return counts
 
+    @classmethod
+    def guessed(cls, graph: Graph) -> "SpikeCounts":
+        """Each neuron fires in one frame of five, about as in trained models, and a current flows in all."""
+        counts = cls.uniform(graph, 1)
+        counts.clips = counts.frames = 5
+        counts.counts |= {name: each * 5 for name, each in counts.counts.items() if graph.is_current(name)}
+        return counts
+
     def add(self, signals: Signals) -> None:
         """The recorded signals of a run."""
         graph = self.graph

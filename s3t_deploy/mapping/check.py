@@ -1,6 +1,6 @@
 """An audit of a mapping that shares no code with the tiler.
 
-It reads the tables that cores are loaded with, and counts neurons, weights and axons in them one by one.
+It reads the tables that cores are loaded with, and counts the neurons, weights and axons in them.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
+from s3t_deploy.ir.signals import Patch
 from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.mapping.schedule import Schedule
 from s3t_deploy.mapping.slices import HOST
@@ -23,15 +24,16 @@ class Audit:
         self.sharing = profile.capabilities.shared_kernels.value
         self.slices = [(table.number, part) for table in tables.values() for part in table.slices]
         # For each signal, every (core, neurons heard, whether axons are by position).
-        self.listeners: dict[str, list[tuple[int, tuple[slice, slice], bool]]] = defaultdict(list)
+        self.listeners: dict[str, list[tuple[int, Patch, bool]]] = defaultdict(list)
         for core, part in self.slices:
             for table, group in self._groups(part):
                 for source in table.sources:
-                    self.listeners[source].append((core, table.heard.where, self._shared(group) and self.native))
+                    self.listeners[source].append((core, table.heard, self._shared(group) and self.native))
         read = {*schedule.graph.outputs, *(s for node in schedule.graph.host_nodes for s in node.sources)}
         for name in read & schedule.by_name.keys():
-            self.listeners[name].append((HOST, (slice(None), slice(None)), self.native))
+            self.listeners[name].append((HOST, schedule.shape(name).whole(copies), self.native))
         self.probes: dict[Synapses, tuple[Array, Array]] = {}
+        self.ends = {name: np.array([(*patch, by) for _, patch, by in each]).T for name, each in self.listeners.items()}
         self.reaches: dict[Synapses, int] = {}
 
     @property
@@ -90,14 +92,17 @@ class Audit:
                 if table.number != HOST and (table.number, route.signal, route.patch) not in owners:
                     yield f"core {table.number} sends for neurons of {route.signal} that it does not hold"
         for signal, listeners in self.listeners.items():
-            wanted: dict[int, Array] = {}
-            for core, where, _ in listeners:
-                wanted.setdefault(core, self._grid(signal))[where] = 1
-            for core, copies in wanted.items():
+            wanted, missing = defaultdict(list), self._grid(signal)
+            for core, heard, _ in listeners:
+                wanted[core].append(heard)
+            for core, patches in wanted.items():
+                for patch in patches:
+                    missing[patch.where] = 1
                 for route in sent[signal, core]:
-                    copies[route.patch.where] -= route.mask
-                if copies.any():
+                    missing[route.patch.where] -= route.mask
+                if any(missing[patch.where].any() for patch in (*patches, *(r.patch for r in sent[signal, core]))):
                     yield f"core {core} does not get each spike of {signal} that it needs exactly once"
+                    missing[:] = 0
 
     def _exceeded_limits(self) -> Iterator[str]:
         for number, table in self.tables.items():
@@ -108,7 +113,7 @@ class Audit:
     def count(self, core: CoreTable) -> Counter[str]:
         used: Counter[str] = Counter()
         for part in core.slices:
-            neurons = self._grid(part.population)[part.patch.where].size
+            neurons = part.patch.size
             slots = neurons * max(table.delay for table in part.synapses)
             words = sum(self._words(table, group, part) for table, group in self._groups(part))
             axons = sum(self._input_axons(table, group) for table, group in self._groups(part))
@@ -143,12 +148,9 @@ class Audit:
         return each * len(table.sources)
 
     def _outputs(self, part: SliceTable) -> tuple[int, int]:
-        words = {True: 0, False: 0}
-        for _, where, by_position in self.listeners[part.population]:
-            heard = self._grid(part.population)
-            heard[where] = 1
-            ours = heard[part.patch.where]
-            words[by_position] += int(np.count_nonzero(ours.any(axis=1) if by_position else ours))
+        ends, own = self.ends.get(part.population, np.zeros((5, 0), int)), part.patch
+        rows, columns = (np.diff(ends[axis : axis + 2].clip(own[axis], own[axis + 1]), axis=0)[0] for axis in (0, 2))
+        words = {True: int(rows @ (ends[4] * (columns > 0))), False: int(rows @ ((1 - ends[4]) * columns))}
         least = getattr(self.profile.core.axon_words_a_position, "value", 1) * part.patch.positions
         mapped = (part.patch.positions if words[True] else 0) + (part.patch.size if words[False] else 0)
         return mapped, (max(words[True], least) if words[True] else 0) + words[False]

@@ -1,12 +1,17 @@
 """Whether a tiling fits a board, and what would help if it does not."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from s3t_deploy.errors import DeployError, listing
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.mapping.tiling import DoesNotFit, Tiling, tile
+from s3t_deploy.mapping.aim import Aim
+from s3t_deploy.mapping.schedule import Schedule
+from s3t_deploy.mapping.tiling import DoesNotFit, Tiling, bounded, tile
 from s3t_deploy.mapping.usage import Usage
+
+_QUICK_CORES = 300  # so many are packed in a moment, which gives a refusal exact figures
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,13 @@ class Fit:
 
 
 def fit_of(tiling: Tiling) -> Fit:
-    boards = [(chips.value, name) for name, chips in tiling.profile.boards.items() if chips.value >= tiling.chips]
-    return Fit(
-        tiling.profile.name, len(tiling.cores), tiling.chips, tiling.scarcest[0], min(boards)[1] if boards else None
-    )
+    board = _smallest_board(tiling.profile, tiling.chips)
+    return Fit(tiling.profile.name, len(tiling.cores), tiling.chips, tiling.scarcest[0], board)
+
+
+def _smallest_board(profile: Profile, chips: int) -> str | None:
+    boards = [(fact.value, name) for name, fact in profile.boards.items() if fact.value >= chips]
+    return min(boards)[1] if boards else None
 
 
 def in_turn(persons: str) -> bool:
@@ -39,7 +47,14 @@ def in_turn(persons: str) -> bool:
     return persons == "in-turn"
 
 
-def allowed_chips(profile: Profile, board: str | None, max_chips: int | None) -> int | None:
+def allowed_cores(profile: Profile, board: str | None, max_chips: int | None, max_cores: int | None) -> int | None:
+    if any(limit is not None and limit < 1 for limit in (max_chips, max_cores)):
+        raise DeployError("--max-chips and --max-cores count from 1. Raise them, or leave them out.")
+    chips = _allowed_chips(profile, board, max_chips)
+    return min(filter(None, (max_cores, chips and chips * profile.chip.cores.value)), default=None)
+
+
+def _allowed_chips(profile: Profile, board: str | None, max_chips: int | None) -> int | None:
     if board is None:
         return max_chips
     boards = {re.sub(r"[\W_]", "", name.lower()): chips.value for name, chips in profile.boards.items()}
@@ -49,29 +64,37 @@ def allowed_chips(profile: Profile, board: str | None, max_chips: int | None) ->
     return chips if max_chips is None else min(chips, max_chips)
 
 
-def require_fit(tiling: Tiling, chips: int) -> None:
-    available = chips * tiling.profile.chip.cores.value
-    if len(tiling.cores) <= available:
-        return
-    resource = tiling.scarcest[0]
-    need = sum(getattr(core.usage, resource) for core in tiling.cores)
-    limit = available * getattr(Usage.limits(tiling.profile), resource)
+def tile_within(plan: Schedule, profile: Profile, aim: Aim, available: int | None, hint: str | None = None) -> Tiling:
+    """`hint` is one more remedy, for a refusal."""
+    tiling = bounded(plan, profile, aim)
+    if available is None or tiling.scarcest[1] <= max(available, _QUICK_CORES):
+        tiling = tile(plan, profile, aim)
+        if available is None or len(tiling.cores) <= available:
+            return tiling
+    resource, cores = tiling.scarcest[0], len(tiling.cores) or tiling.scarcest[1]
+    need = getattr(Usage.total([core.usage for core in tiling.cores] or tiling.needs.values()), resource)
+    limit, (chips, rest) = (
+        available * getattr(Usage.limits(profile), resource),
+        divmod(available, profile.chip.cores.value),
+    )
     largest = max(tiling.needs, key=lambda name: getattr(tiling.needs[name], resource))
-    last = tiling.schedule.origin(tiling.cores[available].slices[-1].population)
+    end = f": room runs out at {plan.origin(tiling.cores[available].slices[-1].population)}" if tiling.cores else ""
+    room = f"{available:,} are allowed" if rest else f"{chips:,} {profile.name} chip(s) have {available:,}"
     raise DoesNotFit(
-        f"The model needs {len(tiling.cores):,} cores, and {chips:,} {tiling.profile.name} chip(s) have {available:,}: "
-        f"room runs out at {last}. The scarcest resource is "
-        f"{resource.replace('_', ' ')}, with {need:,} needed of {limit:,}"
+        f"The model needs {'' if tiling.cores else 'at least '}{cores:,} cores, and {room}{end}. "
+        f"The scarcest resource is {resource.replace('_', ' ')}, with {need:,} needed of {limit:,}"
         f"{'' if need > limit else ', which cannot all be used'}; {largest} takes most "
-        f"({getattr(tiling.needs[largest], resource):,}). What would help: {'; '.join(_remedies(tiling, available))}."
+        f"({getattr(tiling.needs[largest], resource):,}). What would help: "
+        f"{'; '.join(filter(None, [hint, *_remedies(tiling, cores, available)]))}."
     )
 
 
-def _remedies(tiling: Tiling, available: int) -> list[str]:
-    board = fit_of(tiling).smallest_board
-    remedies = [f"{tiling.chips} chips" + (f" (--board {board})" if board else "")]
+def _remedies(tiling: Tiling, cores: int, available: int) -> list[str]:
+    board = _smallest_board(tiling.profile, chips := math.ceil(cores / tiling.profile.chip.cores.value))
+    remedies = [f"{chips} chip(s)" + (f" (--board {board})" if board else "")]
     if tiling.copies > 1:
-        remedies.append(f"--persons in-turn ({len(tile(tiling.schedule, tiling.profile, True).cores):,} cores)")
+        turns = (tile if tiling.cores else bounded)(tiling.schedule, tiling.profile, replace(tiling.aim, in_turn=True))
+        remedies.append(f"--persons in-turn ({len(turns.cores) or turns.scarcest[1]:,} cores)")
     if tiling.scarcest[0] in ("synapse_words", "entries"):
         remedies.append("fewer --weight-bits")
-    return [*remedies, f"or a model with {1 - available / len(tiling.cores):.0%} less width or depth"]
+    return [*remedies, f"or a model with {1 - available / cores:.0%} less width or depth"]

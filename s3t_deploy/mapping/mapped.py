@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
+from s3t_deploy.mapping.aim import Aim
 from s3t_deploy.mapping.loading import loaded_cores
 from s3t_deploy.mapping.placement import Placement, place
 from s3t_deploy.mapping.routes import Route
@@ -20,11 +21,11 @@ class Mapped:
     placement: Placement
 
 
-def map_graph(graph: Graph, profile: Profile, in_turn: bool = False, seed: int = 0) -> Mapped:
+def map_graph(graph: Graph, profile: Profile, aim: Aim | None = None, seed: int = 0) -> Mapped:
     if not graph.populations:
         raise DoesNotFit(
             f"No node of this bundle runs on {profile.name}, so there is nothing to map. `export` says why."
         )
-    tiling = tile(schedule(graph, profile), profile, in_turn)
+    tiling = tile(schedule(graph, profile), profile, aim)
     wiring, tables = loaded_cores(tiling)
     return Mapped(tiling, wiring, tables, place(tiling, wiring, seed))

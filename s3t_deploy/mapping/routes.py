@@ -40,10 +40,15 @@ def routes(tiling: Tiling) -> list[Route]:
         heard[source][HOST].add(whole(source))
     found = []
     for signal, receivers in heard.items():
+        sent = np.array([patch for _, patch in senders[signal]]).T
+        wanted = np.zeros(whole(signal)[1::2], bool)
         for receiver, patches in receivers.items():
-            wanted = np.zeros(whole(signal)[1::2], bool)
+            touched = np.zeros(sent.shape[1], bool)
             for patch in patches:
                 wanted[patch.where] = True
-            masks = ((sender, patch, wanted[patch.where]) for sender, patch in senders[signal])
-            found += [Route(signal, sender, receiver, patch, mask) for sender, patch, mask in masks if mask.any()]
+                touched |= (sent[0] < patch[1]) & (sent[1] > patch[0]) & (sent[2] < patch[3]) & (sent[3] > patch[2])
+            for sender, patch in map(senders[signal].__getitem__, np.flatnonzero(touched)):
+                found.append(Route(signal, sender, receiver, patch, wanted[patch.where].copy()))
+            for patch in patches:
+                wanted[patch.where] = False
     return found

@@ -10,6 +10,7 @@ from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.signals import Patch
 from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.ir.synapses.base import WORD_BITS
+from s3t_deploy.mapping.listeners import Listeners
 from s3t_deploy.mapping.schedule import Schedule
 
 WORD_BYTES = WORD_BITS // 8
@@ -46,9 +47,9 @@ class Accountant:
         self.native = profile.capabilities.shared_kernels.value == "native"
         self.kernel_axons = profile.core.kernel_input_axons.value if profile.core.kernel_input_axons else 1
         self.least_words = profile.core.axon_words_a_position.value if profile.core.axon_words_a_position else 1
-        self.listeners: dict[str, list[tuple[Patch, bool]]] = defaultdict(list)  # (patch, addressed by position)
+        self.listeners: dict[str, Listeners] = defaultdict(Listeners)
         for name in schedule.read_by_host:
-            self.listeners[name].append((schedule.shape(name).whole(copies), self.native))
+            self.listeners[name].add(schedule.shape(name).whole(copies), self.native)
 
     def by_position(self, group: Synapses) -> bool:
         return self.native and group.is_shared(self.profile)
@@ -60,7 +61,7 @@ class Accountant:
                     self.listen(source, group, patch)
 
     def listen(self, source: str, group: Synapses, patch: Patch) -> None:
-        self.listeners[source].append((group.heard(patch), self.by_position(group)))
+        self.listeners[source].add(group.heard(patch), self.by_position(group))
 
     def usage(self, population: Population, patch: Patch) -> Usage:
         slots = patch.size * max(group.delay for group in population.synapses)
@@ -83,13 +84,7 @@ class Accountant:
 
     def outputs(self, name: str, patch: Patch) -> tuple[int, int]:
         """(entries of the axon map, words for destinations)."""
-        by_position = by_neuron = 0
-        for heard, positional in self.listeners[name]:
-            positions = min(heard[1], patch[1]) - max(heard[0], patch[0])
-            channels = min(heard[3], patch[3]) - max(heard[2], patch[2])
-            if positions > 0 and channels > 0:
-                by_position += positions * positional
-                by_neuron += positions * channels * (not positional)
+        by_position, by_neuron = self.listeners[name].overlaps(patch)
         if not by_position:
             return patch.size * bool(by_neuron), by_neuron
         map_entries = patch.positions + patch.size * bool(by_neuron)

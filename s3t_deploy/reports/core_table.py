@@ -4,6 +4,7 @@ import csv
 import io
 from typing import Any
 
+from s3t_deploy.files import spreadsheet_cell
 from s3t_deploy.reports.figures import CoreFigures, Figures
 
 
@@ -35,6 +36,4 @@ def _row(core: CoreFigures, record: Figures) -> dict[str, object]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value  # or a spreadsheet would run it as a formula
-    return round(value, 4) if isinstance(value, float) else value
+    return round(value, 4) if isinstance(value, float) else spreadsheet_cell(value)

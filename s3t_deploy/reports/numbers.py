@@ -1,7 +1,7 @@
 """Numbers for people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from s3t_deploy.reports.figures import Range
 
@@ -18,7 +18,7 @@ def pair(ends: Sequence[float]) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
-def span(ends: Sequence[float]) -> str:
+def span(ends: Iterable[float]) -> str:
     low, high = map(rounded, ends)
     return low if low == high else f"{low} to {high}"
 

@@ -5,6 +5,7 @@ from functools import partial
 from s3t_deploy.errors import DeployError, listing, warn
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.graph import Graph
+from s3t_deploy.mapping.aim import Aim
 from s3t_deploy.runtime.bundle import Bundle
 from s3t_deploy.runtime.defaults import BACKENDS, STALL_SECONDS
 from s3t_deploy.runtime.engines.base import Engine
@@ -37,11 +38,11 @@ def open_engine(bundle: Bundle, backend: str, stall_seconds: float = STALL_SECON
         from s3t_deploy.runtime.engines.host import WholeModelEngine
 
         return WholeModelEngine(bundle.graph)
-    return engine_for(bundle.graph, bundle.profile, backend, bundle.in_turn, stall_seconds)
+    return engine_for(bundle.graph, bundle.profile, backend, bundle.aim, stall_seconds)
 
 
 def engine_for(
-    graph: Graph, profile: Profile, backend: str, in_turn: bool = False, stall_seconds: float = STALL_SECONDS
+    graph: Graph, profile: Profile, backend: str, aim: Aim | None = None, stall_seconds: float = STALL_SECONDS
 ) -> Engine:
     """For an integer graph as a bundle holds it."""
     if backend == "native" or (not graph.populations and backend != "reference"):
@@ -64,4 +65,4 @@ def engine_for(
     from s3t_deploy.runtime.engines.lava.core_carrier import LavaCarrier
 
     carrier = LocalCarrier if backend == "cores" else partial(LavaCarrier, stall_seconds=stall_seconds)
-    return PipelineEngine(graph, profile, lambda plan: CoresChip(tile(plan, profile, in_turn), carrier))
+    return PipelineEngine(graph, profile, lambda plan: CoresChip(tile(plan, profile, aim), carrier))

@@ -22,6 +22,7 @@ from s3t_deploy.ir.host_ops import HOST_KINDS, HostProgram
 from s3t_deploy.ir.nir_names import DT
 from s3t_deploy.ir.ranges import check_ranges
 from s3t_deploy.ir.signals import Input, Shape, Signal
+from s3t_deploy.mapping.aim import Aim
 from s3t_deploy.runtime.tasks.base import Task
 from s3t_deploy.runtime.tasks.recordings import skeleton_task
 from s3t_deploy.runtime.tasks.tensors import TensorTask
@@ -53,8 +54,9 @@ class Bundle:
         return Profile.model_validate(self.manifest.profile.model_dump())
 
     @property
-    def in_turn(self) -> bool:
-        return self.manifest.persons_run == "in-turn"
+    def aim(self) -> Aim:
+        stored = self.manifest.optimised
+        return Aim(self.manifest.persons_run == "in-turn", **(dict(stored) if stored else {}))
 
 
 def load_bundle(path: PathLike) -> Bundle:
@@ -115,6 +117,10 @@ def _disagreement(manifest: Manifest, graph: Graph) -> str | None:
         return f"the outputs do not give {len(manifest.class_names)} classes"
     if manifest.dt != DT:
         return f"dt is not {DT}"
+    if (stored := manifest.optimised) and stored.cores:
+        wanted = {name: each.shape.positions for name, each in graph.signals.items() if each.values != "real"}
+        if {name: len(rates) for name, rates in stored.rates.items()} != wanted:
+            return "its counted activity is another model's"
     if recipe is None:
         return None if manifest.profile else "it has no profile"
     persons = settings.get("num_person", settings.get("num_people"))

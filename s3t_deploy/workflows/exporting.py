@@ -5,23 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from s3t_deploy.compiler.emit.extras import FORMATS, write_extras
+from s3t_deploy.compiler.emit.extras import FORMATS, Material, write_extras
 from s3t_deploy.compiler.emit.replacing import require_replaceable, staged_bundle
 from s3t_deploy.compiler.emit.writer import write_bundle
-from s3t_deploy.compiler.passes.partition import Assignment, assignments
+from s3t_deploy.compiler.optimise import Candidate
+from s3t_deploy.compiler.passes.partition import PARTITIONS, Assignment, assignments, lacking_for_on_chip
 from s3t_deploy.compiler.passes.precision import WeightBits
 from s3t_deploy.compiler.pipeline import Choices, compile_graph
 from s3t_deploy.errors import DeployError, listing, warn
 from s3t_deploy.files import PathLike
-from s3t_deploy.formats.bundle_v2 import NirSource
 from s3t_deploy.frontends.base import Model, ModelSource
 from s3t_deploy.frontends.table import load_model
 from s3t_deploy.hw_profiles.loader import load_profile
 from s3t_deploy.hw_profiles.schema import Profile
-from s3t_deploy.ir.graph import Graph
-from s3t_deploy.mapping.fit import Fit, allowed_chips, fit_of, in_turn, require_fit
-from s3t_deploy.mapping.schedule import schedule, shortest_period
-from s3t_deploy.mapping.tiling import DoesNotFit, tile
+from s3t_deploy.mapping.aim import OBJECTIVES, Aim
+from s3t_deploy.mapping.fit import Fit, allowed_cores, in_turn
 from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.defaults import CPU_TARGET, DEFAULT_BUNDLE
 from s3t_deploy.runtime.tasks.base import Task
@@ -29,7 +27,16 @@ from s3t_deploy.runtime.tasks.clips import ClipTask
 from s3t_deploy.runtime.tasks.tensors import TensorTask
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.calibration import Calibration, InputMax, input_peak
+from s3t_deploy.workflows.fitting import fitted
 from s3t_deploy.workflows.inputs import Data, Progress
+from s3t_deploy.workflows.nir_summary import input_and_timing, with_folded
+
+
+class _Unstated(str):
+    """A default that can be told from the same value, given."""
+
+
+_UNSTATED = _Unstated("paper")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,10 @@ class Export:
     calibration_clips: int = 0
     also_written: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)  # of a NIR graph: what the file does not say
+    partition: str = "paper"
+    optimised: str | None = None
+    needs_microcode: dict[str, str] = field(default_factory=dict)  # each population that does, and why
+    remarks: list[str] = field(default_factory=list)  # on the mapping
 
 
 def export(
@@ -56,7 +67,7 @@ def export(
     config: PathLike | None = None,
     weights_key: str | None = None,
     weight_bits: WeightBits = None,
-    partition: str = "paper",
+    partition: str = _UNSTATED,
     calibrate: Data | None = None,
     prune_routing: float = 0,
     formats: Sequence[str] = (),
@@ -64,6 +75,9 @@ def export(
     absent_person: str | None = None,
     board: str | None = None,
     max_chips: int | None = None,
+    max_cores: int | None = None,
+    optimise: str | None = None,
+    fps: float | None = None,
     layout: str | None = None,
     split: str | None = None,
     skeleton: PathLike | None = None,
@@ -84,8 +98,11 @@ def export(
     weights in it. `weight_bits` is a number, or numbers by layer
     such as {"*": 4, "mlp": 2}. `calibrate` gives training clips, which `layout` and `split` help to read.
     `prune_routing` is the share of LSTR's entries to drop. `formats` adds files for other tools.
-    `persons` run "side-by-side" or "in-turn". With a `board` or `max_chips`, a model that does not fit is
+    `persons` run "side-by-side" or "in-turn". With a `board`, `max_chips` or `max_cores`, a model that does not fit is
     refused. `absent_person` says what stands in for a missing second person, "zeros" or "copy".
+
+    `optimise` is "cores", "latency" or "power", and changes no spike. It may need microcode. For power at a camera's
+    `fps`, it also chooses the partition if none is given, and partitions differ in their spikes.
 
     For a NIR graph, `framework` names the tool that wrote it, `dt` is a step in seconds, `reset` is "zero" or
     "subtract", and `reset_delay` is snnTorch's option. `input_max` is the largest count in its input, or "real".
@@ -97,14 +114,17 @@ def export(
     if unknown := [name for name in formats if name not in FORMATS]:
         raise DeployError(f"Unknown format {listing(unknown)}. Choose among {listing(FORMATS)}.")
     profile = None if str(target).lower() == CPU_TARGET else load_profile(target)
-    chips = allowed_chips(profile, board, max_chips) if profile else None
+    if optimise not in (None, *OBJECTIVES):
+        raise DeployError(f"Cannot optimise for '{optimise}'. Choose {listing(OBJECTIVES)}.")
+    cores = allowed_cores(profile, board, max_chips, max_cores) if profile else None
+    aim = Aim(in_turn(persons), optimise)
     require_replaceable(Path(out), force)
     source = ModelSource.of(
         checkpoint, config, weights_key, framework=framework, dt=dt, reset=reset, reset_delay=reset_delay
     )
     model = load_model(source)
     is_nir, origin = isinstance(model.task, TensorTask), model.origin
-    reading = Reading.of(layout, split or "train", skeleton, axes, unit)
+    reading = Reading.of(layout, split or "train", skeleton, axes, unit, fps)
     calibration = None if calibrate is None else Calibration(calibrate, reading, progress)
     if is_nir and profile:
         _require_for_nir(formats, partition)
@@ -116,7 +136,16 @@ def export(
     task = with_absent_person(model.task, absent_person)
     facts: dict[str, Any] = {"origin": origin, **task.stored()}
     if model.not_spikes:
-        for_chips = weight_bits or calibration or prune_routing or board or max_chips or partition != "paper"
+        for_chips = (
+            weight_bits
+            or calibration
+            or prune_routing
+            or board
+            or max_chips
+            or max_cores
+            or optimise
+            or partition != "paper"
+        )
         _require_host_only(source.path, model, profile, bool(for_chips or set(formats) - {"onnx"}))
         with staged_bundle(Path(out), force) as folder:
             write_bundle(folder, model.lower(), profile=None, macs=model.macs(), **facts)
@@ -129,25 +158,34 @@ def export(
             "a CPU with --backend native, and --format onnx adds the float model as one ONNX file."
         )
 
-    choices = Choices(weight_bits, partition, prune_routing, widest_inputs=is_nir and input_max is None)
-    compiled = compile_graph(model.lower(), profile, choices, calibration.samples(task) if calibration else None)
-    clips = calibration.clips if calibration else 0
+    def candidate(scheme: str) -> Candidate:
+        choices = Choices(weight_bits, scheme, prune_routing, is_nir and input_max is None, fold=bool(optimise))
+        samples = [calibration.samples(task) if calibration else None for _ in ("to round", "to count")]
+        return Candidate(compile_graph(model.lower(), profile, choices, samples[0]), aim, samples[1])
+
+    chooses = optimise == "power" and partition is _UNSTATED and not is_nir and not lacking_for_on_chip(profile)
+    rate = task.steps_a_second(fps or task.usual_fps)
+    result = fitted(
+        {scheme: candidate(scheme) for scheme in (PARTITIONS if chooses else [str(partition)])}, cores, rate
+    )
+    compiled, aim, clips = result.candidate.compiled, result.candidate.aim, calibration.clips if calibration else 0
     for note in compiled.notes:
         warn(note)
-    fit = _fit(compiled.graph, profile, in_turn(persons), chips)
     facts |= {"profile": profile.model_dump(), "persons_run": persons, "scales": compiled.scales}
-    facts |= {"partition": partition, "calibration_clips": clips, "pruned_routing": prune_routing}
+    facts |= {"partition": result.partition, "calibration_clips": clips, "pruned_routing": prune_routing}
+    facts["optimised"] = {"objective": optimise, "cores": aim.cores, "rates": aim.rates} if optimise else None
     with staged_bundle(Path(out), force) as folder:
-        extras, notes = write_extras(folder, formats, compiled)
+        extras, notes = write_extras(folder, formats, Material(compiled, task, aim))
         write_bundle(folder, compiled.graph, also_written=extras, **facts)
         load_bundle(folder)
     for note in notes:
         warn(note)
     ops, assumed, bits = assignments(compiled.graph), [], compiled.bits
     if isinstance(task, TensorTask):
-        ops, assumed = _with_folded(ops, task.source), task.source.assumed + _input_and_timing(compiled.graph, profile)
-    described = profile.name, model.config, origin.parameters, origin.settings, ops, fit
-    return Export(Path(out), *described, max(bits.values(), default=None), bits, clips, extras, assumed)
+        ops, assumed = with_folded(ops, task.source), task.source.assumed + input_and_timing(compiled.graph, profile)
+    described = profile.name, model.config, origin.parameters, origin.settings, ops, result.fit
+    told = assumed, result.partition, optimise, result.needs_microcode, result.remarks
+    return Export(Path(out), *described, max(bits.values(), default=None), bits, clips, extras, *told)
 
 
 def _require_for_nir(formats: Sequence[str], partition: str) -> None:
@@ -157,30 +195,6 @@ def _require_for_nir(formats: Sequence[str], partition: str) -> None:
         raise DeployError(
             "A NIR graph has no S3-Engine to move, and runs on the chip wherever it can. Leave out --partition."
         )
-
-
-def _with_folded(ops: list[Assignment], source: NirSource) -> list[Assignment]:
-    """Every node of the NIR graph, with each linear one before the first population that holds it."""
-    listed = {}
-    for op in ops:
-        for node, holders in source.folded.items():
-            if node not in listed and op.op in holders and node not in holders:
-                listed[node] = Assignment(node, op.place, f"part of {listing(holders)}")
-        listed[op.op] = op
-    return list(listed.values())
-
-
-def _input_and_timing(graph: Graph, profile: Profile) -> list[str]:
-    first = graph.inputs[0].signal
-    values = "any real numbers" if first.values == "real" else f"whole numbers from 0 to {first.peak}"
-    steps = schedule(graph, profile).latency
-    late = f"on the chip each synapse takes a step, so outputs come {steps} chip step(s) later than in the graph"
-    return [f"the input holds {values}; --input-max changes it", *[late] * bool(steps)] + [
-        f"the cycle through {listing(node.name for node in part)} takes {steps} chip steps for each step of the "
-        "graph, while the other neurons hold their state; that is slower, and changes no spike"
-        for part in graph.parts
-        if graph.on_chip(part[0].name) and (steps := shortest_period(part)) > 1
-    ]
 
 
 def with_absent_person(task: Task, absent_person: str | None) -> Task:
@@ -203,19 +217,3 @@ def _require_host_only(checkpoint: PathLike, model: Model, profile: Profile | No
             "--target cpu keeps the float model whole, so bits, calibration, pruning, partition, boards and "
             "spiking formats do not apply. Leave those options out."
         )
-
-
-def _fit(graph: Graph, profile: Profile, turns: bool, chips: int | None) -> Fit | None:
-    if not graph.populations:
-        warn(f"No node of this graph can run on {profile.name}, so the bundle runs on the host alone.")
-        return None
-    try:
-        tiling = tile(schedule(graph, profile), profile, turns)
-    except DoesNotFit as error:
-        if chips is not None:
-            raise
-        warn(f"The bundle can be simulated, but not mapped. {error}")
-        return None
-    if chips is not None:
-        require_fit(tiling, chips)
-    return fit_of(tiling)

@@ -1,7 +1,7 @@
 """What a bundle takes of a chip, core by core."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from s3t_deploy.compiler.passes.move_engine import engines_on_host
@@ -12,6 +12,7 @@ from s3t_deploy.files import PathLike
 from s3t_deploy.ir.arithmetic import Array
 from s3t_deploy.ir.signals import Signals
 from s3t_deploy.mapping.activity import SpikeCounts
+from s3t_deploy.mapping.aim import Aim
 from s3t_deploy.mapping.fit import in_turn
 from s3t_deploy.mapping.mapped import Mapped, map_graph
 from s3t_deploy.reports.always_on import always_on
@@ -102,9 +103,9 @@ def report_of_runs(
     battery_wh: float | None = None,
 ) -> Report:
     """`runs` are the bundle's recorded signals. The other partition runs their inputs here."""
-    turns = in_turn(persons or bundle.manifest.persons_run)
-    mapped, tally = map_graph(bundle.graph, bundle.profile, turns, seed), _Tally(bundle, by_state=fps is not None)
-    other, counts = _OtherPartition(bundle, turns, seed), tally.counts["all"]
+    aim = replace(bundle.aim, in_turn=in_turn(persons or bundle.manifest.persons_run))
+    mapped, tally = map_graph(bundle.graph, bundle.profile, aim, seed), _Tally(bundle, by_state=fps is not None)
+    other, counts = _OtherPartition(bundle, replace(aim, cores=None), seed), tally.counts["all"]
     for signals in runs:
         tally.add(signals)
         other.run(signals)
@@ -118,7 +119,7 @@ def report_of_runs(
 
 def sampled_figures(bundle: Bundle, data: Data, reading: Reading, fps: float | None = None) -> Figures:
     """The figures of the bundle's own partition, on a few clips spread evenly over data that has been evaluated."""
-    mapped, tally = map_graph(bundle.graph, bundle.profile, bundle.in_turn), _Tally(bundle, by_state=False)
+    mapped, tally = map_graph(bundle.graph, bundle.profile, bundle.aim), _Tally(bundle, by_state=False)
     for signals in _runs(bundle, DataSet(data, [bundle.task], reading, SAMPLED_CLIPS, False, quiet=True).inputs()):
         tally.add(signals)
     figures = _figures(bundle, mapped, tally.counts["all"], name_of(data))
@@ -160,7 +161,7 @@ class _Tally:
 
 
 class _OtherPartition:
-    def __init__(self, bundle: Bundle, turns: bool, seed: int) -> None:
+    def __init__(self, bundle: Bundle, aim: Aim, seed: int) -> None:
         self.scheme, self.profile = "on-chip" if bundle.manifest.partition == "paper" else "paper", bundle.profile
         self.unavailable = None
         if bundle.manifest.network:
@@ -169,7 +170,7 @@ class _OtherPartition:
         try:
             graph = repartitioned(bundle.graph, bundle.profile, self.scheme)
             self.mapped, self.counts = (
-                map_graph(graph, bundle.profile, turns, seed),
+                map_graph(graph, bundle.profile, aim, seed),
                 SpikeCounts(graph, not bundle.task.batches),
             )
         except DeployError as error:

@@ -35,7 +35,7 @@ class Watch:
         self.rate = feed.bundle.task.steps_a_second(feed.fps)
         self.mapped: Mapped | None = None
         with suppress(DeployError):  # it has no chip part, or fits none
-            self.mapped = map_graph(self.bundle.graph, self.bundle.profile, self.bundle.in_turn)
+            self.mapped = map_graph(self.bundle.graph, self.bundle.profile, self.bundle.aim)
         self.pose: tuple[int, Array] = 0, np.zeros((0, self.body.count, 2))
         self.prediction: Prediction | None = None
         self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)

@@ -74,6 +74,11 @@ class Task(ABC):
         """Where it cannot tell: like inputs in which nothing happens."""
         return {name: np.zeros_like(values) for name, values in inputs.items()}
 
+    @property
+    def usual_fps(self) -> float:
+        """Where no rate is given: that of most cameras."""
+        return 30
+
     def steps_a_second(self, fps: float) -> float:
         return fps
 

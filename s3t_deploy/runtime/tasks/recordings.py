@@ -49,6 +49,11 @@ class RecordingTask(ClipTask):
     def decisions(self, prefix_logits: Array) -> Array:
         return prefix_logits
 
+    @property
+    def usual_fps(self) -> float:
+        assert self.recipe.live
+        return self.recipe.live.fps
+
     def steps_a_second(self, fps: float) -> float:
         assert self.recipe.live
         return self.recipe.live.steps_a_second

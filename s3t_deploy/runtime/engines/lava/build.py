@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from s3t_deploy.ir.graph import by_kind
+from s3t_deploy.runtime.engines.lava import compat as lava
 from s3t_deploy.runtime.engines.lava.layout import Bank, Layout, Link
 from s3t_deploy.runtime.engines.lava.processes import Network, Stepped
 from s3t_deploy.runtime.engines.lava.programmed import Programmed
-from s3t_deploy.runtime.engines.lava.stock_neurons import STOCK_NEURONS, Order
-from s3t_deploy.runtime.engines.lava.stock_synapses import STOCK_SYNAPSES
+from s3t_deploy.runtime.engines.lava.stock_neurons import stock_neurons
+from s3t_deploy.runtime.engines.lava.stock_synapses import stock_synapses
 from s3t_deploy.runtime.engines.lava.synapses import SynapseMachine, ends
 
 
@@ -36,11 +36,17 @@ def to_lava(layout: Layout) -> Network:
 
 
 def _neurons(bank: Bank, layout: Layout) -> list[Any]:
-    neuron, size = bank.flat_neuron(layout.schedule.graph.copies), math.prod(layout.shapes[bank.name])
-    order = Order(bank.name, size, bank.clock, layout.profile.capabilities.periodic_reset.value or not layout.stock)
-    has_stock = type(neuron) in STOCK_NEURONS and bank.clock.period == 1  # no stock neuron holds its state
-    processes = STOCK_NEURONS[type(neuron)](neuron, order) if has_stock else []
-    return processes or [Programmed(bank.name, neuron, size, bank.clock)]
+    """Their process, and then any that serve it."""
+    copies, resets_itself = layout.schedule.graph.copies, layout.profile.capabilities.periodic_reset.value
+    if (stock := stock_neurons(bank, copies, resets_itself or not layout.stock)) is None:
+        return [Programmed(bank.name, bank.flat_neuron(copies), math.prod(layout.shapes[bank.name]), bank.clock)]
+    processes = [neurons := getattr(lava, stock.kind)(**stock.arguments)]
+    neurons.name = bank.name
+    for variable in stock.cleared:
+        processes.append(clearing := lava.Reset(**stock.clearing))
+        clearing.name = f"the host's reset of {bank.name}"
+        clearing.connect_var(getattr(neurons, variable))
+    return processes
 
 
 def _add_machine(network: Network, layout: Layout, links: Sequence[Link], neurons: dict[str, Any]) -> None:
@@ -55,19 +61,8 @@ def _add_machine(network: Network, layout: Layout, links: Sequence[Link], neuron
 
 
 def _add_stock_synapses(network: Network, layout: Layout, link: Link, target: Any) -> None:
-    """Lava adds up what reaches one port, so sources share the weights wherever their sum can be sent."""
-    plan, group, name = layout.schedule, link.group, link.target[0]
-    together = layout.profile.capabilities.graded_spikes.value and not plan.taps.keys() & group.sources
-    for sources in [group.sources] if together else [(source,) for source in group.sources]:
-        signals = [plan.signal(source) for source in sources]
-        peak, is_current = sum(signal.peak for signal in signals), any(signal.low for signal in signals)
-        process = by_kind(STOCK_SYNAPSES, group, "Lava")(
-            *(group, signals[0].shape, plan.shape(name), plan.graph.copies, layout.profile),
-            name=f"synapses from {' + '.join(sources)} into {name}",
-            num_weight_bits=group.bits,
-            num_message_bits=16 if is_current or peak > 255 else 8 if peak > 1 else 0,
-        )
-        network.processes.append(process)
+    for sources, stock in stock_synapses(link.group, link.target[0], layout.schedule, layout.profile):
+        network.processes.append(process := getattr(lava, stock.kind)(**stock.arguments))
         for source in sources:
             network.feed(source, process.s_in)
         (process.a_out if len(process.a_out.shape) == 1 else process.a_out.flatten()).connect(target)

@@ -1,6 +1,6 @@
 """Lava's classes, imported so that they work on current Python and NumPy. Import Lava from here only.
 
-Lava 0.10.0 is archived, so these cures cannot go stale; any other version is refused.
+Lava 0.10.0 is archived, so these cures cannot go stale. They are for that version alone.
 """
 
 import dataclasses
@@ -14,9 +14,6 @@ from unittest import mock
 
 import numpy as np
 
-from s3t_deploy.runtime.engines.lava.install import require_lava
-
-require_lava()
 _dataclass = dataclasses.dataclass
 
 

@@ -16,7 +16,7 @@ from s3t_deploy.runtime.engines.cores.core import PROBE
 from s3t_deploy.runtime.engines.cores.messages import FIELDS, joined
 from s3t_deploy.runtime.engines.lava.supervisor import Supervisor
 
-MAX_CORES = 64
+MAX_CORES = 128
 
 
 def port_sizes(tables: dict[int, CoreTable]) -> dict[tuple[int, int], int]:

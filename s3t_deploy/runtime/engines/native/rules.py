@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from s3t_deploy.ir.arithmetic import DECAY_SHIFT, DECAY_UNIT, MEMORY_SHIFT, MEMORY_UNIT, VOLTAGE_LIMIT, VOLTAGE_SHIFT
-from s3t_deploy.ir.neurons import FixedCuba, FixedLif, GatedMemory, Rectifier, Threshold
+from s3t_deploy.ir.neurons import Change, FixedCuba, FixedLif, GatedMemory, Rectifier, Threshold
 from s3t_deploy.ir.neurons.cuba import CURRENT_LIMIT
 from s3t_deploy.runtime.engines.native.forms import HALF
 
@@ -57,6 +57,12 @@ def _gated_memory(n: Lanes, current: "Value") -> "Value":
     return ((memory.value + MEMORY_UNIT // 2) >> MEMORY_SHIFT).at_most(n.f["ceiling"]).where(current > 1, 0)
 
 
+def _change(n: Lanes, current: "Value") -> "Value":
+    (kept,) = n.state
+    before, kept.value = kept.value, current.to(32) + 1
+    return (kept.value - before).at_least(before - kept.value).where(before > 0, 0)
+
+
 def _cuba_variant(neuron: FixedCuba) -> Hashable:
     """Constants that are arrays, and those of the numbers that let a step be left out."""
     plain = {"keep_current": (0,), "keep": (0, DECAY_UNIT), "drive": (0,), "bias": (0,)}
@@ -103,6 +109,7 @@ RULES: dict[type, Code] = {
     FixedLif: Code(_fixed_lif, lambda neuron: "halving" if 2 * neuron.keep == DECAY_UNIT else None),
     Threshold: Code(lambda n, current: current > n.f["level"]),
     Rectifier: Code(lambda n, current: current.at_least(0)),
+    Change: Code(_change),
     GatedMemory: Code(_gated_memory),
     FixedCuba: Code(_fixed_cuba, _cuba_variant),
 }
