@@ -1,16 +1,12 @@
-"""Time and memory of whole commands. Name parts to run only those: python -m benchmarks.limits lava mapping."""
+"""Time and memory of whole commands. Name parts to run only those: python -m benchmarks.limits lava npz."""
 
 import json
-import re
 import subprocess
 import sys
 import zipfile
 
 import numpy as np
-import torch
-import yaml
 
-import s3t_deploy
 from benchmarks.common import SCRATCH, bundle, checkpoint, first_clip, measure, run_parts
 
 
@@ -32,29 +28,6 @@ def lava() -> None:
         (each[name] != train).sum() for each in trains.values() for name, train in trains["reference"].items()
     )
     print(f"  {firing} of {len(trains['reference'])} layers fire; {differing} spikes differ between the engines")
-
-
-def mapping() -> None:
-    weights = torch.load(checkpoint("ucla-full"), weights_only=True)["model_state_dict"]
-    deep = {
-        re.sub(r"^blocks\.(\d+)", lambda match, copy=copy: f"blocks.{int(match[1]) + 6 * copy}", key): value
-        for copy in range(10)
-        for key, value in weights.items()
-    }
-    torch.save(deep, SCRATCH / "deep.pt")
-    config = yaml.safe_load(checkpoint("ucla-full").with_name("config.yaml").read_text())
-    config["model_args"]["depth"] = 60
-    (SCRATCH / "deep.yaml").write_text(yaml.safe_dump(config))
-    deep_bundle = s3t_deploy.export(SCRATCH / "deep.pt", config=SCRATCH / "deep.yaml", out=SCRATCH / "deep").bundle
-    options = ("--stream", first_clip(), "--html", SCRATCH / "r.html", "--csv", SCRATCH / "r.csv", "--force", "--json")
-    runs = [measure("report", path, *options) for path in (bundle("ucla-full"), bundle("ucla-full"), deep_bundle)][1:]
-    for name, run in zip(("ucla-full", "ten times its blocks"), runs, strict=True):
-        r = json.loads(run.output)
-        hops = r["placement"]["spike_hops"] / r["placement"]["random_spike_hops"]
-        print(
-            f"report {name}: {run}; {len(r['cores'])} cores, bound {r['lower_bound_cores']}, {hops:.0%} of random hops"
-        )
-    print(f"  ratio of times: {runs[1].seconds / runs[0].seconds:.1f}")
 
 
 def npz() -> None:
@@ -91,4 +64,4 @@ def streams() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(export, lava, mapping, npz, streams)
+    run_parts(export, lava, npz, streams)

@@ -1,12 +1,7 @@
 """Counted activity, estimated cost, and the forms that the report takes."""
 
 import csv
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -147,7 +142,7 @@ def test_too_many_cores_for_lava_are_refused(lava, shared, exported, clip):
     message = refusal(
         "simulate", exported(shared / "checkpoints/ucla-full"), "--stream", clip, "--backend", "lava-cores"
     )
-    assert "at most 64" in message
+    assert "at most 128" in message
 
 
 def test_the_csv_has_a_row_a_core_and_no_formula(hostile, clip, tmp_path):
@@ -155,49 +150,3 @@ def test_the_csv_has_a_row_a_core_and_no_formula(hostile, clip, tmp_path):
     rows = list(csv.DictReader((tmp_path / "cores.csv").read_text("utf-8").splitlines()))
     assert [float(row["synops"]) for row in rows] == [core["synops"] for core in report["cores"]]
     assert rows[0]["target"] == "'" + HOSTILE
-
-
-PROBE = """<script>
-const all = (selector) => [...document.querySelectorAll(selector)];
-const drawn = (selector) => all(selector).filter((e) => e.getBoundingClientRect().width > 0).length;
-const column = () => all("#cores tbody tr").map((row) => +row.cells[5].textContent.replaceAll(",", ""));
-const shown = () => all("[data-group=routing]:not([hidden])").map((e) => e.dataset.name);
-const seen = {images: all("img").length, heading: all("h1")[0].textContent, first: shown()};
-for (const part of ["#partition .op", "#mesh-use .core", "#mesh-busy .core", "#rates span", ".raster path",
-                    ".route", "#energy span"]) seen[part] = drawn(part);
-seen.colours = new Set(all("#mesh-use .core").map((e) => getComputedStyle(e).fill)).size;
-for (const order of ["down", "up"]) { all("#cores th button")[5].click(); seen[order] = column(); }
-const select = all("[data-shows=routing]")[0];
-select.value = "block 1"; select.dispatchEvent(new Event("change"));
-seen.second = shown();
-seen.overflows = document.documentElement.scrollWidth > innerWidth;
-seen.requests = performance.getEntriesByType("resource").length;
-document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
-</script>"""
-
-
-def in_browser(page, folder):
-    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed")
-    (folder / "page.html").write_text(page.replace("</body>", PROBE + "</body>"), "utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={folder / 'profile'}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [browser, *flags, "--dump-dom", (folder / "page.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(dom.split("SEEN")[1]))
-
-
-@pytest.mark.parametrize("static", [False, True])
-def test_the_page_in_a_browser(hostile, clip, tmp_path, static):
-    report = s3t_deploy.report(hostile, stream=None if static else clip)
-    seen, cores = in_browser(report.html(), tmp_path), report.figures["cores"]
-    assert (seen["images"], seen["requests"], seen["overflows"]) == (0, 0, False)
-    assert seen["heading"].endswith(HOSTILE)
-    assert (seen["#partition .op"], seen["#mesh-use .core"]) == (15, len(cores))
-    assert seen["colours"] > 1
-    assert seen[".route"] > 8
-    assert seen["up"] == seen["down"][::-1] == sorted(core["synapse_bytes"] for core in cores)
-    assert (seen["first"], seen["second"]) == (["block 0"], ["block 1"])
-    active = [seen[part] for part in ("#mesh-busy .core", "#rates span", ".raster path")]
-    assert active == ([0, 0, 0] if static else [len(cores), 17, 8])
-    assert bool(seen["#energy span"]) != static

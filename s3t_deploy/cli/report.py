@@ -9,6 +9,7 @@ import s3t_deploy
 from s3t_deploy.cli import options
 from s3t_deploy.cli.contract import Output, command
 from s3t_deploy.cli.terminal import progress_bar, table
+from s3t_deploy.errors import listing
 from s3t_deploy.files import require_writable, write_text
 from s3t_deploy.reports.numbers import BACK_TO_BACK, count, ends, rounded, span
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 @click.option("--data", type=options.PATH, help="A folder or file of clips on which to count activity.")
 @click.option("--html", type=options.PATH, metavar="OUT", help="Write the report as one self-contained page.")
 @click.option("--csv", type=options.PATH, metavar="OUT", help="Write a row a core.")
+@click.option("--latex", type=options.PATH, metavar="OUT", help="Write the summary tables and NeuroBench's metrics.")
+@click.option("--tables", type=options.PATH, metavar="FOLDER", help="Write each of those as CSV and as LaTeX.")
 @click.option("--fps", type=options.FPS, help="The camera's rate: adds the power and delay of a device that stays on.")
 @click.option("--battery-wh", type=click.FloatRange(0, min_open=True), help="Adds the hours on such a battery.")
 @click.option("--persons", type=options.PERSONS, help="On the chip. [default: as at export]")
@@ -32,17 +35,20 @@ if TYPE_CHECKING:
 @options.clip
 @options.force
 @command
-def report(html: Path | None, csv: Path | None, force: bool, **arguments: Any) -> Output:
+def report(
+    html: Path | None, csv: Path | None, latex: Path | None, tables: Path | None, force: bool, **arguments: Any
+) -> Output:
     """Map a bundle onto cores: whether it fits, what limits it and, given clips, its time and energy."""
-    require_writable(force, html, csv, inputs=arguments.values())
+    require_writable(force, html, csv, latex, inputs=arguments.values())
     with progress_bar("clips") as progress:
         result = s3t_deploy.report(progress=progress, **arguments)
-    if html:
-        write_text(html, result.html(), force)
-    if csv:
-        write_text(csv, result.csv(), force)
-    figures = result.figures
-    written = [f"Wrote {' and '.join(str(path) for path in (html, csv) if path)}"] if html or csv else []
+    files = {tables / name: text for name, text in result.tables().items()} if tables else {}
+    files |= {path: text() for path, text in ((html, result.html), (csv, result.csv), (latex, result.latex)) if path}
+    require_writable(force, *files)
+    for path, text in files.items():
+        write_text(path, text, force)
+    figures, named = result.figures, [str(path) for path in (html, csv, latex, tables) if path]
+    written = [f"Wrote {' and '.join(named)}"] if named else []
     return Output(
         dict(figures), [*_resources(figures), *_costs(figures), *_partitions(figures), *_always_on(figures), *written]
     )
@@ -67,12 +73,16 @@ def _resources(r: "Figures") -> list[str]:
         f"Lower bound {r['lower_bound_cores']:,} cores; {r['model_lower_bound_cores']:,} for the model's own LIFs. "
         f"Relays and gates add {r['neurons'] - r['model_neurons']:,} neurons.",
         *table(["resource", "in all", "mean use", "limit a core"], rows, "<>>>"),
-        f"Pipeline of {r['pipeline_steps']} steps, persons {r['persons']}"
+        *([f"Needs microcode: {listing(r['needs_microcode'], 3)}"] if r["needs_microcode"] else []),
+        f"Pipeline of {r['pipeline_steps']} steps"
+        + f", persons {r['persons']}" * (r["unit"] != "sample")
         + (f"; {hops:.0%} of a random placement's spike-hops" if hops is not None else ""),
     ]
 
 
 def _partitions(r: "Figures") -> list[str]:
+    if r["unit"] == "sample":  # a NIR graph has only one
+        return []
     rows = [
         (
             name + " (this bundle)" * (name == r["partition"]),
@@ -105,12 +115,13 @@ def _costs(r: "Figures") -> list[str]:
             f"{rounded(paper['energy_mj'])} mJ, {paper['share_of_dense']:.1%} of the same network run dense",
         ),
         ("", f"({paper['share_of_dense_by_input']:.1%} by arriving spikes rather than layers' own rates)"),
-    ]
+    ][: 5 if unit == "sample" else None]  # the formula is the S3T-Former paper's
     rows = [row for row in rows if unit != "step" or row[0] not in ("latency", "throughput")]  # the camera sets those
     return [
         f"A {unit} (simulated, mean of {activity['clips']:,}): {count(activity['spikes'])} spikes, "
-        f"{count(activity['messages'])} messages, {count(activity['synops'])} synaptic ops "
-        f"({count(activity['routing_synops'])} in LSTR)",
+        f"{count(activity['messages'])} messages, {count(activity['synops'])} synaptic ops"
+        + f" ({count(activity['routing_synops'])} in LSTR)"
+        * bool(activity["routing_synops"]),
         "Cost (estimated; no chip was measured, and ranges span unknown constants)",
         *table([], rows, "<<"),
     ]

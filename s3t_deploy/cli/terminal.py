@@ -14,8 +14,6 @@ import click
 from s3t_deploy.errors import DeployError, printable
 from s3t_deploy.progress import listening
 
-_MANY = 150  # fewer parts of the inner work are done before anyone wonders
-
 
 def say(*lines: object) -> None:
     try:
@@ -62,11 +60,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    started = time.monotonic()
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True))
     progress = Progress(*columns, console=Console(file=sys.stderr), redirect_stdout=False)
 
     tasks: dict[str, Any] = {}
+    began: dict[str, float] = {}
 
     def show(what: str, done: int, total: int) -> None:
         if not tasks:  # not before, so that a refusal stands alone
@@ -76,8 +74,10 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         progress.update(tasks[what], completed=done, total=total)
 
     def once_slow(what: str, done: int, total: int) -> None:
-        if what in tasks or (done < total and total > _MANY and time.monotonic() > started + 1):
+        if what in tasks or (done < total and time.monotonic() > began.setdefault(what, time.monotonic()) + 1):
             show(what, done, total)
+        elif done == total:
+            began.pop(what, None)
 
     try:
         with listening(once_slow):

@@ -34,6 +34,10 @@ class SweepV1(Record):
 
 
 class PointV2(Point):
+    optimise: str | None = None
+    fps: float | None = None  # at which the next two hold
+    power_mw: tuple[float, float] | None = None
+    delay_ms: tuple[float, float] | None = None
     costed: bool = True  # else its accuracy holds, and its costs must be worked out again
 
 

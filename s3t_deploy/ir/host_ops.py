@@ -86,12 +86,23 @@ class HostOp(HostNode, ABC):
         """(output, next state) for some frames of each source. The state is None after a reset."""
 
 
+class Weighted(HostOp):
+    """An op that ends in x @ weight + bias."""
+
+    weight: Array
+    bias: Array
+
+    @abstractmethod
+    def features(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        """(x, next state)."""
+
+
 def _current(y: Array, limit: int | None) -> Array:
     return y if limit is None else np.clip(np.rint(y), -limit, limit).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding(HostOp):
+class Embedding(Weighted):
     """M-ASE: n = x * gain + offset; y[t] = [n, n - n[parents], n[t] - n[t-1]] @ weight + bias.
 
     The frame difference is zero in the first frame after a reset. With a `limit`, n is rounded (half to even)
@@ -108,16 +119,20 @@ class Embedding(HostOp):
     kind = EMBEDDING
 
     def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        x, state = self.features(inputs, state, copies)
+        return _current(x @ self.weight + self.bias, self.limit), state
+
+    def features(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
         (x,) = inputs
         n = (x.reshape(len(x), -1, *self.gain.shape).astype(np.float64) * self.gain + self.offset).reshape(x.shape)
         if self.limit is not None:
             n = np.clip(np.rint(n), -INPUT_LIMIT, INPUT_LIMIT)
         streams = [n, n - n[:, :, self.parents], np.diff(n, axis=0, prepend=n[:1] if state is None else state)]
-        return _current(np.concatenate(streams, axis=-1) @ self.weight + self.bias, self.limit), n[-1:]
+        return np.concatenate(streams, axis=-1), n[-1:]
 
 
 @dataclass(frozen=True, eq=False)
-class S3Engine(HostOp):
+class S3Engine(Weighted):
     """With sources (q, b): m[t] = decay * m[t-1] + gain * b[t]; y[t] = (q[t] * m[t]) @ weight + bias.
 
     With a `limit`, m is rounded (half up), and y is rounded (half to even) and saturated to the limit.
@@ -132,6 +147,10 @@ class S3Engine(HostOp):
     kind = S3_ENGINE
 
     def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        x, state = self.features(inputs, state, copies)
+        return _current(x @ self.weight + self.bias, self.limit), state
+
+    def features(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
         query, buffer = inputs
         memory, gated = 0.0 if state is None else state, np.empty(buffer.shape)
         for frame in range(len(buffer)):
@@ -139,7 +158,7 @@ class S3Engine(HostOp):
             if self.limit is not None:
                 memory = np.floor(memory + 0.5)
             gated[frame] = query[frame] * memory
-        return _current(gated @ self.weight + self.bias, self.limit), memory
+        return gated, memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +174,7 @@ class HostLif(HostOp):
 
 
 @dataclass(frozen=True, eq=False)
-class Head(HostOp):
+class Head(Weighted):
     """c[t] = (sum of the sources over positions and copies) @ weight + bias; y[t] = c[0] + ... + c[t].
 
     With a `readout`, c drives that LIF and its spikes count instead. Unless `summed`, y[t] is this frame's
@@ -171,12 +190,15 @@ class Head(HostOp):
 
     def advance(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
         voltage, total = state or (None, 0.0)
-        x = np.add.reduce(inputs, dtype=np.float64)
-        y = x.reshape(len(x), -1, copies * x.shape[2], x.shape[3]).sum(axis=2, keepdims=True) @ self.weight + self.bias
+        y = self.features(inputs, None, copies)[0] @ self.weight + self.bias
         if self.readout is not None:
             y, voltage = self.readout.run(y, voltage)
         y = np.cumsum(y, axis=0, dtype=np.float64) + total if self.summed else y.astype(np.float64)
         return y, (voltage, y[-1])
+
+    def features(self, inputs: Sequence[Array], state: Any, copies: int) -> tuple[Array, Any]:
+        x = np.add.reduce(inputs, dtype=np.float64)
+        return x.reshape(len(x), -1, copies * x.shape[2], x.shape[3]).sum(axis=2, keepdims=True), None
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ class SpikeCounts:
         self.graph, self.by_frame, self.clips, self.frames = graph, by_frame, 0, 0
         self.counts: dict[str, Array] = {}  # (copies, positions, channels)
         self.first_clip: Signals = {}
+        self.layers = [name for name in graph.layers if graph.signals[name].values == "spikes"]
 
     @classmethod
     def uniform(cls, graph: Graph, fired: int) -> "SpikeCounts":
@@ -42,7 +43,7 @@ class SpikeCounts:
         """The recorded signals of a run."""
         graph = self.graph
         if not self.clips:
-            self.first_clip = {name: signals[name][:, : graph.copies] for name in graph.layers}
+            self.first_clip = {name: signals[name][:, : graph.copies] for name in self.layers}
         frames, rows = signals[graph.inputs[0].name].shape[:2]
         self.clips += rows // graph.copies * (frames if self.by_frame else 1)
         self.frames += rows // graph.copies * frames

@@ -100,7 +100,8 @@ class Audit:
                     missing[patch.where] = 1
                 for route in sent[signal, core]:
                     missing[route.patch.where] -= route.mask
-                if any(missing[patch.where].any() for patch in (*patches, *(r.patch for r in sent[signal, core]))):
+                rows = [end for patch in (*patches, *(r.patch for r in sent[signal, core])) for end in patch[:2]]
+                if missing[min(rows) : max(rows)].any():
                     yield f"core {core} does not get each spike of {signal} that it needs exactly once"
                     missing[:] = 0
 

@@ -21,6 +21,7 @@ class Cost:
     host_round_trips: int  # in that time
     idle_steps: int  # after each clip, until the next reset
     latency_ms: Array
+    latency_parts_ms: dict[str, Array]
     clips_a_second: Array
     energy_mj: dict[str, Array]  # a clip: dynamic, static, host and total
     dynamic_mj: dict[str, Array]  # by cause
@@ -91,6 +92,10 @@ def estimate(mapped: Mapped, activity: Activity) -> Cost:
         host_round_trips=trips(steps),
         idle_steps=idle * tiling.turns,
         latency_ms=latency_us / 1e3,
+        latency_parts_ms={
+            "chip steps": steps * step_us / 1e3,
+            "host round trips": (latency_us - steps * step_us) / 1e3,
+        },
         clips_a_second=1e6 / period_us[::-1],
         energy_mj=energy | {"total": np.add.reduce(list(energy.values()))},
         dynamic_mj=dynamic,

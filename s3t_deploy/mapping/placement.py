@@ -15,8 +15,10 @@ from s3t_deploy.mapping.mesh import Mesh
 from s3t_deploy.mapping.routes import Route
 from s3t_deploy.mapping.slices import HOST
 from s3t_deploy.mapping.tiling import Tiling
+from s3t_deploy.progress import tell
 
 _MOVES_A_CORE = 4000
+_USUAL_PARTNERS = 32  # a move takes time for each, so cores with more get fewer moves
 _TEMPERATURES = 40
 _CHIP_CROSSING_HOPS = 4  # a preference of the search, not a hardware constant: links between chips are scarce
 _REACH_COLUMNS = 3
@@ -52,7 +54,7 @@ def between_cores(routes: list[Route], messages: list[int]) -> tuple[Array, Arra
 
 def wired_traffic(routes: list[Route]) -> tuple[Array, Array, Array]:
     """`between_cores` for one spike of every neuron."""
-    return between_cores(routes, [int(route.mask.sum()) for route in routes])
+    return between_cores(routes, [int(np.count_nonzero(route.mask)) for route in routes])
 
 
 def place(tiling: Tiling, routes: list[Route], seed: int = 0) -> Placement:
@@ -64,9 +66,11 @@ def place(tiling: Tiling, routes: list[Route], seed: int = 0) -> Placement:
     chip, x, y = mesh.locate(np.arange(mesh.slots))
     slots, occupant = np.arange(cores), np.full(mesh.slots, -1)
     occupant[:cores] = slots
-    random, moves = np.random.default_rng(seed), cores * _MOVES_A_CORE // _TEMPERATURES
+    share = min(_USUAL_PARTNERS * cores / max(traffic.nnz, 1), 1)
+    random, moves = np.random.default_rng(seed), int(share * cores * _MOVES_A_CORE) // _TEMPERATURES
     reach = _REACH_COLUMNS * mesh.rows * mesh.cores_a_tile
-    for temperature in np.geomspace(0.2, 0.002, _TEMPERATURES) * traffic.sum() / cores:
+    for done, temperature in enumerate(np.geomspace(0.2, 0.002, _TEMPERATURES) * traffic.sum() / cores, 1):
+        tell("rounds of placement", done, _TEMPERATURES)
         draws = random.integers(cores, size=moves), random.integers(-reach, reach + 1, size=moves)
         tolerance = random.exponential(temperature, moves)
         graph = traffic.indptr.astype(np.int64), traffic.indices.astype(np.int64), traffic.data

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from s3t_deploy.reports.numbers import count, percent, rounded, span
+from s3t_deploy.reports.figures import NeuroBenchFigures
+from s3t_deploy.reports.numbers import BACK_TO_BACK, count, percent, rounded, span
 from s3t_deploy.reports.pictures import literal_text
+from s3t_deploy.reports.summaries import NEUROBENCH
+from s3t_deploy.reports.tables import Table
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Row:
     cores: int | None = None
     paper_sops: float | None = None  # eq. 13; with `macs`, what `paper_energy_mj` is made of
     host_macs: int | None = None  # what this bundle's host really does
+    neurobench: NeuroBenchFigures | None = None
+    unit: str = "clip"  # or a NIR graph's sample; or a live model's step, and then `top1` is its event F1 at 0.3
 
 
 # For each field: its heading, what it rests on, and how it is written.
@@ -45,11 +50,34 @@ COLUMNS: dict[str, tuple[str, str, Callable]] = {
 }
 
 
+def columns(rows: Sequence[Row]) -> dict[str, tuple[str, str, Callable]]:
+    return COLUMNS | ({"top1": ("event F1 at 0.3", "simulated", percent)} if rows[0].unit == "step" else {})
+
+
+def caption(rows: Sequence[Row]) -> str:
+    data, one = (
+        ("recordings", "step; the time, for a recording")
+        if rows[0].unit == "step"
+        else (f"{rows[0].unit}s", rows[0].unit)
+    )
+    return (
+        f"On {rows[0].clips:,} {data}; operations, energy and time are for one {one}. "
+        + f"No chip was measured.\nEnergy: {BACK_TO_BACK}."
+    )
+
+
+def as_table(rows: Sequence[Row]) -> Table:
+    cells = [[title, *(getattr(row, key) for row in rows), basis] for key, (title, basis, _) in columns(rows).items()]
+    for key, (title, basis) in NEUROBENCH.items():
+        cells.append([f"NeuroBench: {title}", *(row.neurobench and row.neurobench.get(key) for row in rows), basis])
+    return Table(caption(rows).replace("\n", " "), ["figure", *(row.name for row in rows), "basis"], cells)
+
+
 @literal_text
 def plot(rows: Sequence[Row]) -> Figure:
-    figure = Figure(figsize=(15, 2.2 + 0.8 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(15, 2.5 + 0.8 * len(rows)), layout="constrained")
     for axes, (field, (title, basis, write)) in zip(
-        figure.subplots(2, 5, sharey=True).flat, COLUMNS.items(), strict=True
+        figure.subplots(2, 5, sharey=True).flat, columns(rows).items(), strict=True
     ):
         widest = 0.0
         for place, row in enumerate(rows):
@@ -63,5 +91,5 @@ def plot(rows: Sequence[Row]) -> Figure:
         axes.set_title(f"{title}\n({basis})", fontsize=10, loc="left")
         axes.set_yticks(range(len(rows)), [row.name[-40:] for row in rows])
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.suptitle(f"On {rows[0].clips:,} clips; operations, energy and time are for one clip")
+    figure.suptitle(caption(rows))
     return figure

@@ -25,10 +25,14 @@ def to_csv(record: Figures) -> str:
 
 
 def _row(core: CoreFigures, record: Figures) -> dict[str, object]:
-    basis = "estimated, static" if record["static"] else "estimated; activity simulated, a clip"
+    basis = "estimated, static" if record["static"] else "estimated; activity simulated, a " + record["unit"]
     row: dict[str, object] = {}
-    for key, value in {**core, "slices": describe_slices(core), "target": record["target"], "basis": basis}.items():
-        if isinstance(value, list):
+    cells = {**core, "slices": describe_slices(core), "target": record["target"], "basis": basis}
+    cells["shares"] = cells.pop("shares")  # last, so that the other columns keep their places
+    for key, value in cells.items():
+        if isinstance(value, dict):
+            row |= {f"{name}_share": _cell(share) for name, share in value.items()}
+        elif isinstance(value, list):
             row[f"{key}_low"], row[f"{key}_high"] = map(_cell, value)
         else:
             row[key] = _cell(value)

@@ -15,6 +15,8 @@ from s3t_deploy.skeletons.skeleton import Skeleton
 RASTER_NEURONS = 48
 ROUTING_LINKS = 8
 _COLUMN, _ROW, _BOX = 104, 46, 88
+_MOST_BOXES = 40
+_MOST_FRAMES = 300  # of a raster
 
 
 def block_and_name(layer: str) -> tuple[str, str]:
@@ -22,36 +24,52 @@ def block_and_name(layer: str) -> tuple[str, str]:
     return (f"block {match[1]}", match[2]) if match else ("input", layer)
 
 
-def partition_diagram(record: Figures, graph: Graph) -> dict[str, Any]:
-    """The embedding, the first block and the head, with a lane for the host and one for the chip."""
-    ops = [op for op in record["ops"] if block_and_name(op["op"])[0] in ("input", "block 0")]
-    shown = {op["op"]: op for op in ops if not re.search(r"_over_[1-9]", op["op"])}
-    sources = {name: [s for s in graph.by_name[name].sources if s in shown] for name in shown}
-    *_, last, head = shown
-    sources[head] = [last]
+def partition_diagram(record: Figures, graph: Graph) -> dict[str, Any] | None:
+    """A lane for the host and one for the chip. Of an S3T-Former, only the embedding, the first block and the head."""
+    shown = {op["op"]: op for op in record["ops"]}
+    if is_s3t := record["unit"] != "sample":
+        shown = {
+            n: op
+            for n, op in shown.items()
+            if block_and_name(n)[0] in ("input", "block 0") and not re.search(r"_over_[1-9]", n)
+        }
+    if len(shown) > _MOST_BOXES:
+        return None
+    place = {name: index for index, name in enumerate(shown)}
+    sources = {
+        name: [s for s in graph.by_name[name].sources if place.get(s, len(place)) < place[name]] for name in shown
+    }
+    if is_s3t:
+        *_, last, head = shown
+        sources[head] = [last]
     column: dict[str, int] = {}
     stacks = defaultdict(list)
     for name, op in shown.items():
         column[name] = 1 + max((column[source] for source in sources[name]), default=-1)
         stacks[column[name], op["place"]].append(name)
-    boxes: dict[str, dict[str, Any]] = {}
-    for (index, place), names in stacks.items():
+    host, chip = (
+        14 + _ROW * max((len(s) for key, s in stacks.items() if key[1] == lane), default=1) for lane in ("host", "chip")
+    )
+    middles, boxes = {"host": host / 2, "chip": host + 8 + chip / 2}, dict[str, dict[str, Any]]()
+    for (index, lane), names in stacks.items():
         for row, name in enumerate(names):
-            y = 30 if place == "host" else 150 + (row - (len(names) - 1) / 2) * _ROW
+            y = middles[lane] + (row - (len(names) - 1) / 2) * _ROW
             boxes[name] = {**shown[name], "x": 44 + index * _COLUMN, "y": y, "label": block_and_name(name)[1]}
-    edges = [_edge(boxes[source], boxes[name], number) for name in shown for number, source in enumerate(sources[name])]
-    return {
-        "boxes": list(boxes.values()),
-        "edges": edges,
-        "box": _BOX,
+    floor = host + chip - 20
+    edges = [_edge(boxes[s], boxes[name], number, floor) for name in shown for number, s in enumerate(sources[name])]
+    sizes = {
         "width": 50 + (1 + max(column.values())) * _COLUMN,
+        "height": floor + 78,
+        "host": host,
+        "middle": middles["chip"],
     }
+    return {"boxes": list(boxes.values()), "edges": edges, "box": _BOX} | sizes
 
 
-def _edge(source: dict[str, Any], target: dict[str, Any], number: int) -> str:
+def _edge(source: dict[str, Any], target: dict[str, Any], number: int, floor: int) -> str:
     x0, y0, x1, y1 = source["x"] + _BOX, source["y"], target["x"], target["y"]
     if x1 - x0 > _COLUMN and source["place"] == target["place"] == "chip":  # pass under what lies between
-        low = min(190 + (x1 - x0) / 9, 250) + 4 * number
+        low = floor + min((x1 - x0) / 9, 60) + 4 * number
         down = f"M{x0 - 10} {y0 + 14}C{x0} {low} {x0} {low} {x0 + 40} {low}"
         return f"{down}H{x1 - 40}C{x1} {low} {x1} {low} {x1 + 10} {y1 + 15}"
     return f"M{x0} {y0}C{(x0 + x1) / 2} {y0} {(x0 + x1) / 2} {y1} {x1} {y1}"
@@ -83,11 +101,11 @@ def rasters(first_clip: dict[str, Array]) -> dict[str, list[dict[str, Any]]]:
     """By block, a path for each layer with a dash for each spike of a seeded sample of its neurons."""
     panels = defaultdict(list)
     for layer, spikes in first_clip.items():
-        flat = spikes[:, 0].reshape(len(spikes), -1)
+        flat = spikes[:, 0].reshape(len(spikes), -1)[:_MOST_FRAMES]
         sample = np.random.default_rng(0).permutation(flat.shape[1])[:RASTER_NEURONS]
         path = "".join(f"M{frame} {neuron}h.8" for frame, neuron in np.argwhere(flat[:, sample]).tolist())
         block, name = block_and_name(layer)
-        panels[block].append({"name": name, "path": path, "frames": len(spikes)})
+        panels[block].append({"name": name, "path": path, "frames": len(flat)})
     return panels
 
 

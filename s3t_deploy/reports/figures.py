@@ -52,6 +52,7 @@ class CoreFigures(Resources, CoreActivity):
     delay_neurons: int  # slots of synaptic delay that take a neuron's place
     use: float  # the share of its fullest resource
     fullest: str
+    shares: dict[str, float]  # of each limit that the target has
     slices: list[SliceFigures]
 
 
@@ -115,6 +116,7 @@ class CostFigures(TypedDict):
     host_round_trips: int
     idle_steps: int
     latency_ms: Span
+    latency_parts_ms: dict[str, Span]
     clips_a_second: Span
     energy_mj: dict[str, Span]
     dynamic_mj: dict[str, Span]
@@ -130,6 +132,17 @@ class PaperFigures(TypedDict):
     dense_mj: float
     share_of_dense: float
     share_of_dense_by_input: float
+
+
+class NeuroBenchFigures(TypedDict):
+    """The last three are means for a clip, and None in a static report."""
+
+    footprint_bytes: int
+    footprint_parts: dict[str, int]
+    connection_sparsity: float
+    activation_sparsity: float | None
+    effective_macs: float | None
+    effective_acs: float | None
 
 
 class PartitionFigures(TypedDict, total=False):
@@ -208,7 +221,11 @@ class Figures(AlwaysOn):
     target: str
     partition: str
     persons: str
+    weight_bits: list[int]
+    optimised: str | None
+    needs_microcode: dict[str, str]
     fit: str
+    smallest_board: str | None
     chips: int
     neurons: int
     model_neurons: int
@@ -228,5 +245,6 @@ class Figures(AlwaysOn):
     activity: ActivityFigures | None
     cost: CostFigures | None
     paper: PaperFigures | None
+    neurobench: NeuroBenchFigures
     partitions: dict[str, PartitionFigures]
     constants: list[Constant]

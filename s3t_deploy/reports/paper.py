@@ -48,6 +48,6 @@ def paper_energy(graph: Graph, frames: int, rate: Callable[[str], float]) -> Pap
         energy,
         energy_by_input,
         dense_mj,
-        energy / dense_mj,
-        energy_by_input / dense_mj,
+        energy / (dense_mj or 1),
+        energy_by_input / (dense_mj or 1),
     )

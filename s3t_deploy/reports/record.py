@@ -12,6 +12,7 @@ from s3t_deploy.mapping.cost import Cost, estimate
 from s3t_deploy.mapping.fit import fit_of
 from s3t_deploy.mapping.mapped import Mapped
 from s3t_deploy.mapping.mesh import DIRECTIONS
+from s3t_deploy.mapping.microcode import needs_microcode
 from s3t_deploy.mapping.placement import wired_traffic
 from s3t_deploy.mapping.tiling import Tiling
 from s3t_deploy.mapping.usage import WORD_BYTES, Usage
@@ -21,7 +22,13 @@ from s3t_deploy.runtime.bundle import Bundle
 
 
 def build_figures(
-    bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str, ops: list[f.OpFigures], as_in_the_paper: Graph
+    bundle: Bundle,
+    mapped: Mapped,
+    counts: SpikeCounts,
+    origin: str,
+    ops: list[f.OpFigures],
+    as_in_the_paper: Graph,
+    neurobench: f.NeuroBenchFigures,
 ) -> f.Figures:
     """`as_in_the_paper` is the bundle's graph with its S3-Engines on the host."""
     tiling, profile, graph = mapped.tiling, bundle.profile, bundle.graph
@@ -37,7 +44,11 @@ def build_figures(
         "target": profile.name,
         "partition": bundle.manifest.partition,
         "persons": "in-turn" if tiling.turns > 1 else "side-by-side",
+        "weight_bits": bundle.weight_bits,
+        "optimised": tiling.aim.objective,
+        "needs_microcode": needs_microcode(tiling.schedule),
         "fit": str(fit_of(tiling)),
+        "smallest_board": fit_of(tiling).smallest_board,
         "chips": tiling.chips,
         "neurons": tiling.neurons(),
         "model_neurons": tiling.neurons(layers_only=True),
@@ -57,6 +68,7 @@ def build_figures(
         "activity": None,
         "cost": None,
         "paper": None,
+        "neurobench": neurobench,
         "partitions": {},
         "constants": [
             {
@@ -147,6 +159,7 @@ def _cores(mapped: Mapped) -> list[f.CoreFigures]:
                 "delay_neurons": int(core.usage.neurons) - neurons,
                 "use": shares[fullest],
                 "fullest": fullest,
+                "shares": {name: share for name, share in shares.items() if getattr(limits, name) < math.inf},
                 "slices": [
                     {"population": part.population, "positions": [*part.patch[:2]], "channels": [*part.patch[2:]]}
                     for part in core.slices
@@ -176,7 +189,7 @@ def _activity(activity: Activity, counts: SpikeCounts, origin: str) -> f.Activit
         "messages": int(activity.messages_out.sum()) / clips,
         "messages_from_host": activity.from_host / clips,
         "messages_to_host": activity.to_host / clips,
-        "firing_rates": {layer: counts.rate(layer) for layer in counts.graph.layers},
+        "firing_rates": {layer: counts.rate(layer) for layer in counts.layers},
         "links": [
             {"x": x, "y": y, "direction": DIRECTIONS[way], "messages": int(loads[way, x, y]) / clips}
             for way, x, y in np.argwhere(loads).tolist()

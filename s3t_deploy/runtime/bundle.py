@@ -54,6 +54,12 @@ class Bundle:
         return Profile.model_validate(self.manifest.profile.model_dump())
 
     @property
+    def weight_bits(self) -> list[int]:
+        groups = (group for each in self.graph.populations if each.is_layer for group in each.synapses)
+        pulses = {(each.name,) for each in self.graph.inputs if each.pulse}
+        return sorted({group.bits for group in groups if group.is_learnt and group.sources not in pulses})
+
+    @property
     def aim(self) -> Aim:
         stored = self.manifest.optimised
         return Aim(self.manifest.persons_run == "in-turn", **(dict(stored) if stored else {}))

@@ -52,7 +52,11 @@ def compare(
             progress=progress,
         )
         measured = name, run.clips, run.accuracy, 1e3 * run.seconds / run.clips, bundle.manifest.origin.parameters
-        rows.append(_counted(Row(*measured), bundle, data, Reading.of(layout, split, skeleton, axes, unit)))
+        rows.append(
+            _counted(
+                Row(*measured, unit=bundle.task.unit), bundle, data, Reading.of(layout, split, skeleton, axes, unit)
+            )
+        )
     return rows
 
 
@@ -80,4 +84,5 @@ def _counted(row: Row, bundle: Bundle, data: PathLike, reading: Reading) -> Row:
         counted_share_of_dense=paper["share_of_dense_by_input"],
         chip_energy_mj=pair(cost["energy_mj"]["total"]),
         cores=len(figures["cores"]),
+        neurobench=figures["neurobench"],
     )

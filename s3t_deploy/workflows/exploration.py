@@ -3,23 +3,28 @@
 import itertools
 import shlex
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from s3t_deploy.compiler.passes.partition import PARTITIONS, lacking_for_on_chip
-from s3t_deploy.errors import DeployError
+from s3t_deploy.errors import DeployError, warn
 from s3t_deploy.files import PathLike, own_folder
 from s3t_deploy.formats.sweep import PointV2
 from s3t_deploy.frontends.base import ModelSource
 from s3t_deploy.frontends.table import load_model
 from s3t_deploy.hw_profiles.loader import load_profile
+from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.reports import pictures, trade_offs
+from s3t_deploy.reports.budget import Budget
 from s3t_deploy.reports.trade_offs import Point
 from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.defaults import STALL_SECONDS
+from s3t_deploy.runtime.tasks.tensors import TensorTask
 from s3t_deploy.skeletons.clips import Reading
+from s3t_deploy.workflows.calibration import InputMax
 from s3t_deploy.workflows.evaluation import evaluate
 from s3t_deploy.workflows.exporting import export
 from s3t_deploy.workflows.inputs import DataSet, Progress
@@ -35,7 +40,12 @@ class Exploration:
     points: list[Point]
     reused: int  # of them, from an earlier run
     results: Path
-    plot: Path
+    plot: Path | None  # None if no point was measured
+    best: Point | None = None  # within the budget; with none, the most accurate
+    why: str = ""  # what binds, or the nearest miss
+    skipped: list[Point] = field(default_factory=list)  # over the budget, so their accuracy was not measured
+    metric: str = "top-1"
+    unit: str = "clip"  # that energy and latency are for
 
 
 def explore(
@@ -59,73 +69,123 @@ def explore(
     unit: str | None = None,
     fps: float | None = None,
     stall_timeout: float = STALL_SECONDS,
+    max_cores: int | None = None,
+    max_delay_ms: float | None = None,
+    max_power_mw: float | None = None,
+    min_accuracy: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    reset_delay: bool | None = None,
+    input_max: InputMax = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Exploration:
     """Export, evaluate and cost every combination. `partitions` defaults to those that the target can run.
 
     Each result is saved in `out` as it comes, and a later call with the same model and data reuses it.
+
+    `max_cores`, `max_delay_ms`, `max_power_mw` and `min_accuracy` are a budget for a device that stays on at `fps`.
+    A combination that is over it is mapped again with `optimise`, and skipped if that does not help.
     """
-    profile, folder = load_profile(target), Path(out)
-    partitions = partitions or PARTITIONS[: 1 if lacking_for_on_chip(profile) else 2]
-    choices = list(dict.fromkeys(itertools.product(weight_bits, map(float, prune_routing), partitions)))
-    if not 1 <= len(choices) <= MAX_POINTS:
-        raise DeployError(f"That makes {len(choices):,} combinations. Give between 1 and {MAX_POINTS:,}.")
-    if "on-chip" in partitions and (lacking := lacking_for_on_chip(profile)):
-        raise DeployError(f"--partition on-chip needs {lacking}, which {profile.name} does not have. Leave it out.")
-    model, reading = (
-        load_model(ModelSource(Path(checkpoint), config, weights_key)),
-        Reading.of(layout, split, skeleton, axes, unit, fps),
+    profile, folder, budget = (
+        load_profile(target),
+        Path(out),
+        Budget(max_cores, max_delay_ms, max_power_mw, min_accuracy),
     )
+    rules = {"framework": framework, "dt": dt, "reset": reset, "reset_delay": reset_delay}
+    model = load_model(ModelSource.of(checkpoint, config, weights_key, **rules))
     if model.not_spikes:
         raise DeployError(f"{checkpoint} has no spikes, so there is nothing to sweep. Give a spiking model.")
-    DataSet(data, [model.task], reading)  # refuses a wrong path before anything is written
-    sweep = SweepFolder(folder, model, profile, reading, [Path(path) for path in (data, calibrate) if path is not None])
+    task, reading = model.task, Reading.of(layout, split, skeleton, axes, unit, fps)
+    choices = _choices(profile, isinstance(task, TensorTask), weight_bits, prune_routing, partitions)
+    if not fps and (max_delay_ms or max_power_mw or not task.batches):
+        fps = task.usual_fps
+        if task.batches:
+            warn(f"Power and delay are for {fps:g} frames a second. If that is not your rate, pass --fps.")
+    DataSet(data, [task], reading)  # refuses a wrong path before anything is written
+    paths = [Path(path) for path in (data, calibrate) if path is not None]
+    sweep = SweepFolder(
+        folder, model, profile, replace(reading, fps=None) if task.batches else reading, paths, input_max
+    )
+    reads: dict[str, Any] = {"layout": layout, "skeleton": skeleton, "axes": axes, "unit": unit}
     shared: dict[str, Any] = {"target": target, "config": config, "weights_key": weights_key, "calibrate": calibrate}
-    shared |= {"layout": layout, "skeleton": skeleton, "axes": axes, "unit": unit} if calibrate else {}
+    shared |= rules | {"input_max": input_max} | (reads if calibrate else {})
+    reads |= {
+        "split": split,
+        "fps": reading.fps,
+        "threads": threads,
+        "scheduler": scheduler,
+        "stall_timeout": stall_timeout,
+    }
 
-    def measure(choice: Choice, earlier: PointV2 | None) -> PointV2:
+    def options(choice: Choice, optimise: str | None) -> dict[str, Any]:
+        spread = max_cores if optimise == "latency" else None
+        return shared | _options(choice) | {"optimise": optimise, "max_cores": spread}
+
+    def costed(choice: Choice, optimise: str | None, bundle: str) -> Point:
+        export(checkpoint, out=bundle, force=True, **options(choice, optimise))
+        return trade_offs.point_of(*choice, sampled_figures(load_bundle(bundle), data, reading, fps))
+
+    def measure(choice: Choice, earlier: PointV2 | None) -> Point:
+        if earlier and earlier.costed and earlier.fps == fps and not earlier.optimise:
+            stored = Point(**earlier.model_dump(exclude={"costed"}))
+            if not budget.misses(replace(stored, top1=None)):
+                return stored
         with tempfile.TemporaryDirectory() as bundle:
-            export(checkpoint, out=bundle, **shared, **_options(choice))
-            run = earlier or evaluate(
-                bundle,
-                data=data,
-                threads=threads,
-                scheduler=scheduler,
-                layout=layout,
-                split=split,
-                skeleton=skeleton,
-                axes=axes,
-                unit=unit,
-                fps=fps,
-                stall_timeout=stall_timeout,
-            )
-            if (accuracy := earlier.top1 if earlier else run.accuracy) is None:  # type: ignore[union-attr]
+            point = _cheapest(partial(costed, choice, bundle=bundle), budget)
+            if earlier or budget.misses(point):
+                return replace(point, top1=earlier.top1, clips=earlier.clips) if earlier else point
+            if (run := evaluate(bundle, data=data, **reads)).accuracy is None:
                 raise DeployError(f"No clip of {data} has a label, so there is no accuracy. Give labelled clips.")
-            return trade_offs.point_of(
-                *choice, accuracy, run.clips, sampled_figures(load_bundle(bundle), data, reading)
-            )
+            return replace(point, top1=run.accuracy, clips=run.clips)
 
     with own_folder(folder):
-        done = {(p.weight_bits, p.prune_routing, p.partition): p for p in sweep.earlier_points(force)}
+        done, found = {(p.weight_bits, p.prune_routing, p.partition): p for p in sweep.earlier_points(force)}, []
         reused = sum(choice in done for choice in choices)
         for count, choice in enumerate(choices, 1):
-            if choice not in done or not done[choice].costed:
-                done[choice] = measure(choice, done.get(choice))
-                sweep.save(list(done.values()))
+            point = measure(choice, done.get(choice))
+            found.append(replace(point, command=_command(checkpoint, options(choice, point.optimise))))
+            if point.top1 is not None:
+                done[choice] = PointV2(
+                    **{key: value for key, value in vars(point).items() if key in PointV2.model_fields}
+                )
+            sweep.save(list(done.values()))
             if progress:
                 progress(count, len(choices))
-        points = trade_offs.mark_best(
-            [
-                Point(
-                    **done[choice].model_dump(exclude={"costed"}),
-                    command=_command(checkpoint, shared | _options(choice)),
-                )
-                for choice in choices
-            ]
+        points = trade_offs.mark_best([point for point in found if point.top1 is not None])
+        skipped, metric = (
+            [point for point in found if point.top1 is None],
+            "top-1" if task.batches else "event F1 at 0.3",
         )
-        pictures.save(trade_offs.plot(points), folder / PLOT)
-    return Exploration(points, reused, folder / RESULTS, folder / PLOT)
+        if points:
+            pictures.save(trade_offs.plot(points, metric, task.unit), folder / PLOT)
+    files = folder / RESULTS, folder / PLOT if points else None
+    return Exploration(points, reused, *files, *budget.verdict(points + skipped), skipped, metric, task.unit)
+
+
+def _choices(
+    profile: Profile, is_nir: bool, bits: Sequence[int], pruning: Sequence[float], partitions: Sequence[str] | None
+) -> list[Choice]:
+    """A NIR graph has no routing to prune, and no S3-Engine to move."""
+    lacking = lacking_for_on_chip(profile)
+    partitions = partitions or PARTITIONS[: 1 if lacking or is_nir else 2]
+    choices = list(dict.fromkeys(itertools.product(bits, [0.0] if is_nir else map(float, pruning), partitions)))
+    if not 1 <= len(choices) <= MAX_POINTS:
+        raise DeployError(f"That makes {len(choices):,} combinations. Give between 1 and {MAX_POINTS:,}.")
+    if "on-chip" in partitions and lacking:
+        raise DeployError(f"--partition on-chip needs {lacking}, which {profile.name} does not have. Leave it out.")
+    return choices
+
+
+def _cheapest(costed: Callable[[str | None], Point], budget: Budget) -> Point:
+    """The stock mapping if its costs fit; else an optimised one that does, or the nearest. All have the same spikes."""
+    tried = [costed(None)]
+    for objective, helps in (("cores", {"--max-cores", "--max-power-mw"}), ("latency", {"--max-delay-ms"})):
+        missed = {use.flag for use in budget.misses(tried[-1])}
+        if missed & helps and not (objective == "latency" and "--max-cores" in missed):
+            tried.append(costed(objective))
+    return min(tried, key=lambda point: [use.share for use in budget.misses(point)])
 
 
 def _options(choice: Choice) -> dict[str, Any]:
@@ -133,5 +193,11 @@ def _options(choice: Choice) -> dict[str, Any]:
 
 
 def _command(checkpoint: PathLike, options: dict[str, Any]) -> str:
-    flags = [part for name, value in options.items() if value for part in (f"--{name.replace('_', '-')}", str(value))]
+    flags = (
+        [{True: "--reset-delay", False: "--no-reset-delay"}[late]]
+        if (late := options.pop("reset_delay")) is not None
+        else []
+    )
+    for name, value in options.items():
+        flags += ["--from" if name == "framework" else f"--{name.replace('_', '-')}", str(value)] if value else []
     return shlex.join(["s3t-deploy", "export", str(checkpoint), *flags])

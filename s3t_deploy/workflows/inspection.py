@@ -47,6 +47,7 @@ class Facts(SkeletonFacts, total=False):
     stages: str
     weight_bits: list[int]
     partition: str
+    optimised: str | None
     calibration_clips: int
     pruned_routing: float
     also_written: list[str]
@@ -141,12 +142,13 @@ def _bundle(path: Path) -> Facts:
 
 
 def _chip_part(bundle: Bundle) -> Facts:
-    manifest, graph = bundle.manifest, bundle.graph
+    manifest = bundle.manifest
     chip = sum(stage.place == "chip" for stage in manifest.stages)
     return {
         "target": bundle.profile.name,
         "stages": f"{chip} on the chip and {len(manifest.stages) - chip} on the host; checksums and ranges hold",
-        "weight_bits": sorted({g.bits for p in graph.populations if p.is_layer for g in p.synapses if g.is_learnt}),
+        "weight_bits": bundle.weight_bits,
+        "optimised": manifest.optimised.objective if manifest.optimised else None,
         "partition": manifest.partition,
         "calibration_clips": manifest.calibration_clips,
         "pruned_routing": manifest.pruned_routing,

@@ -17,7 +17,9 @@ from s3t_deploy.mapping.fit import in_turn
 from s3t_deploy.mapping.mapped import Mapped, map_graph
 from s3t_deploy.reports.always_on import always_on
 from s3t_deploy.reports.figures import Figures, OpFigures, PartitionFigures
+from s3t_deploy.reports.neurobench import NeuroBench
 from s3t_deploy.reports.record import build_figures, partition_figures
+from s3t_deploy.reports.summaries import summaries
 from s3t_deploy.runtime.backends import engine_for, open_engine
 from s3t_deploy.runtime.bundle import Bundle, load_bundle
 from s3t_deploy.runtime.defaults import DEFAULT_BUNDLE
@@ -39,6 +41,15 @@ class Report:
         from s3t_deploy.reports.core_table import to_csv
 
         return to_csv(self.figures)
+
+    def tables(self) -> dict[str, str]:
+        """The summary tables and NeuroBench's metrics: for each name of a .csv or .tex file, its text."""
+        tables = summaries(self.figures)
+        return {f"{n}.csv": t.csv() for n, t in tables.items()} | {f"{n}.tex": t.latex() for n, t in tables.items()}
+
+    def latex(self) -> str:
+        """All of those tables, one after another."""
+        return "\n".join(table.latex() for table in summaries(self.figures).values())
 
     def html(self) -> str:
         """One page that needs no other file and no network."""
@@ -109,11 +120,11 @@ def report_of_runs(
     for signals in runs:
         tally.add(signals)
         other.run(signals)
-    figures = _figures(bundle, mapped, counts, origin)
+    figures = _figures(bundle, mapped, tally, origin)
     if fps:
         figures.update(always_on(mapped, tally.counts, fps, bundle.task.steps_a_second(fps), battery_wh))
-    summaries = {bundle.manifest.partition: partition_figures(mapped, counts), other.scheme: other.figures()}
-    figures["partitions"] = {scheme: summaries[scheme] for scheme in PARTITIONS}
+    both = {bundle.manifest.partition: partition_figures(mapped, counts), other.scheme: other.figures()}
+    figures["partitions"] = {scheme: both[scheme] for scheme in PARTITIONS}
     return Report(figures, bundle, counts.first_clip)
 
 
@@ -122,15 +133,18 @@ def sampled_figures(bundle: Bundle, data: Data, reading: Reading, fps: float | N
     mapped, tally = map_graph(bundle.graph, bundle.profile, bundle.aim), _Tally(bundle, by_state=False)
     for signals in _runs(bundle, DataSet(data, [bundle.task], reading, SAMPLED_CLIPS, False, quiet=True).inputs()):
         tally.add(signals)
-    figures = _figures(bundle, mapped, tally.counts["all"], name_of(data))
+    figures = _figures(bundle, mapped, tally, name_of(data))
     if fps:
         figures.update(always_on(mapped, tally.counts, fps, bundle.task.steps_a_second(fps), None))
     return figures
 
 
-def _figures(bundle: Bundle, mapped: Mapped, counts: SpikeCounts, origin: str) -> Figures:
+def _figures(bundle: Bundle, mapped: Mapped, tally: "_Tally", origin: str) -> Figures:
+    counts = tally.counts["all"]
     ops = [OpFigures(op=each.op, place=each.place, reason=each.reason) for each in assignments(bundle.graph)]
-    return build_figures(bundle, mapped, counts, origin, ops, engines_on_host(bundle.graph))
+    return build_figures(
+        bundle, mapped, counts, origin, ops, engines_on_host(bundle.graph), tally.neurobench.figures(counts.clips)
+    )
 
 
 class _Tally:
@@ -139,6 +153,7 @@ class _Tally:
     def __init__(self, bundle: Bundle, by_state: bool) -> None:
         self.bundle, self.by_state, by_frame = bundle, by_state, not bundle.task.batches
         self.counts = {state: SpikeCounts(bundle.graph, by_frame) for state in ("all", "at_rest", "in_action")}
+        self.neurobench = NeuroBench(bundle.graph)
 
     @cached_property
     def engine(self) -> Engine:
@@ -147,6 +162,7 @@ class _Tally:
     def add(self, signals: Signals) -> None:
         task, counts = self.bundle.task, self.counts
         counts["all"].add(signals)
+        self.neurobench.add(signals)
         if self.by_state and (acting := task.acting(signals)) is not None:
             for state, frames in (("in_action", acting[:, 0]), ("at_rest", ~acting[:, 0])):
                 if frames.any():

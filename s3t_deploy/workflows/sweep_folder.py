@@ -18,9 +18,13 @@ RESULTS, PLOT = "results.json", "trade-offs.png"
 
 
 class SweepFolder:
-    def __init__(self, folder: Path, model: Model, profile: Profile, reading: Reading, data: Sequence[Path]) -> None:
+    def __init__(
+        self, folder: Path, model: Model, profile: Profile, reading: Reading, data: Sequence[Path], input_max: object
+    ) -> None:
         self.folder, self.model, self.profile, self.reading, self.data = folder, model, profile, reading, data
-        self.identity = self._identity(model.task.stored().get("recipe"), profile.model_dump_json(), repr(reading))
+        self.identity = self._identity(
+            model.task.stored().get("recipe"), profile.model_dump_json(), repr(reading), input_max
+        )
 
     def earlier_points(self, force: bool) -> list[formats.PointV2]:
         """Refuses files that are not a sweep's, even with `force`."""
