@@ -45,9 +45,7 @@ def latency() -> None:
     for options in ({}, {"optimise": "latency", "max_chips": 1}):
         r = s3t_deploy.report(bundle("example", calibrate=ucla() / "train", **options), data=ucla() / "val").figures
         steps.append(r["cost"]["step_us"])
-        print(
-            f"example {options}: {len(r['cores'])} cores, a step of {span(steps[-1])} us"
-        )
+        print(f"example {options}: {len(r['cores'])} cores, a step of {span(steps[-1])} us")
     print("  the step is 1/{:.1f} and 1/{:.1f} at the two ends".format(*(a / b for a, b in zip(*steps, strict=True))))
 
 
@@ -86,9 +84,7 @@ def growth() -> None:
                     times.append(time.process_time() - started)
                 measured.append((count, min(times)))
             (few, short), (many, long) = measured
-            print(
-                f"{title}, to {work}: {few:,} cores in {short:.2f} s, {many:,} in {long / short:.1f} times that"
-            )
+            print(f"{title}, to {work}: {few:,} cores in {short:.2f} s, {many:,} in {long / short:.1f} times that")
 
 
 if __name__ == "__main__":

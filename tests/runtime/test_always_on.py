@@ -16,7 +16,7 @@ from s3t_deploy.runtime.live import feeds
 from s3t_deploy.skeletons.recipe import Recipe
 from s3t_deploy.skeletons.steps import steps_of
 from tests.helpers import COMMAND, EXAMPLES, cli, cli_json, in_a_room, refusal
-from tests.skeleton_files import lines
+from tests.skeletons.skeleton_files import lines
 
 FRAMES, ACTIONS = in_a_room()
 LINES = [json.dumps(frame.tolist()) + "\n" for frame in FRAMES]

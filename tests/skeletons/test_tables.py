@@ -11,7 +11,7 @@ from s3t_deploy.skeletons.clips import ReadOptions
 from s3t_deploy.skeletons.readers.lines import live_frames
 from s3t_deploy.skeletons.readers.sources import read_clip
 from s3t_deploy.skeletons.skeleton import shipped
-from tests.skeleton_files import lines
+from tests.skeletons.skeleton_files import lines
 from tests.skeletons.trackers import CLIP
 
 UCLA = ReadOptions(shipped()["nw-ucla"], 1)

@@ -9,7 +9,7 @@ from scipy.io import savemat
 from s3t_deploy.skeletons.joint_map import joint_map
 from s3t_deploy.skeletons.skeleton import shipped
 from tests.helpers import sitting_down
-from tests.skeleton_files import lines
+from tests.skeletons.skeleton_files import lines
 
 CLIP = sitting_down().astype(np.float32)
 SCORES = np.random.default_rng(0).uniform(0.6, 1, (len(CLIP), 33, 1)).astype(np.float32)

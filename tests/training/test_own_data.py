@@ -14,7 +14,7 @@ from s3t_deploy.runtime.events import Readout
 from s3t_deploy.training.learners import StreamLearner
 from s3t_deploy.training.plan import Plan
 from tests.helpers import EXAMPLE, cli, cli_json, firing_model, in_a_room, refusal, save_checkpoint, sitting_down
-from tests.skeleton_files import lines
+from tests.skeletons.skeleton_files import lines
 from tests.skeletons.trackers import as_skeleton
 
 CLASSES = {"aufstehen, <schnell>": -1, "sit down": 1}

@@ -130,7 +130,7 @@ def test_lava_dl_runs_the_netx_files_with_our_spikes(lava, exported, tmp_path, e
     signals = {name: np.concatenate(np.pad(signal, idle).swapaxes(0, 1)) for name, signal in run.signals.items()}
     groups = [sum(signals[source] for source in group.sources) for group in chain[0].synapses]
     np.save(tmp_path / "in.npy", np.concatenate(groups, axis=-1))
-    run_python("-m", "tests.run_netx", bundle / f"netx/{end}.net", tmp_path / "in.npy", tmp_path / "out.npy")
+    run_python("-m", "tests.converters.run_netx", bundle / f"netx/{end}.net", tmp_path / "in.npy", tmp_path / "out.npy")
     assert len(chain) == (2 if "mlp" in end else 1) and 0 < signals[end].mean() < 1
     fed = np.arange(16) % 8 < 6
     assert_array_equal(np.load(tmp_path / "out.npy")[fed], signals[end][fed])

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import s3t_deploy
 from s3t_deploy import DeployWarning, Session
 from tests.helpers import COMMAND, cli, cli_json, random_clips, refusal, sitting_down
-from tests.skeleton_files import kinect_csv, lines
+from tests.skeletons.skeleton_files import kinect_csv, lines
 
 SIT_AND_STAND = np.concatenate([sitting_down(32), sitting_down(32)[::-1]]).astype(np.float32)
 JSON_LINES = lines([[frame.tolist()] for frame in SIT_AND_STAND])

@@ -22,7 +22,7 @@ from s3t_deploy.skeletons.readers.sources import read_clip
 from s3t_deploy.skeletons.recipe import Recipe
 from s3t_deploy.skeletons.skeleton import AUTHORS, shipped
 from tests.helpers import COMMAND, cli, cli_json, random_clips, refusal, sitting_down
-from tests.skeleton_files import ONE_PERSON_WRITERS, WRITERS, kinect_csv, lines, rows, skeleton_text
+from tests.skeletons.skeleton_files import ONE_PERSON_WRITERS, WRITERS, kinect_csv, lines, rows, skeleton_text
 
 CLIP = sitting_down().astype(np.float32)[:, None]
 UCLA, NTU = ReadOptions(shipped()["nw-ucla"], 1), ReadOptions(shipped()["ntu"], 2)

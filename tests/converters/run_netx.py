@@ -1,4 +1,4 @@
-"""python -m tests.run_netx FILE.net INPUT.npy OUTPUT.npy: run a chain with lava-dl's own loader."""
+"""python -m tests.converters.run_netx FILE.net INPUT.npy OUTPUT.npy: run a chain with lava-dl's own loader."""
 
 import sys
 from unittest import mock
