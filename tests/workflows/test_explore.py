@@ -45,3 +45,32 @@ def test_only_unbeaten_points_are_marked():
 
     marked = mark_best([point(0.9, 10, 5), point(0.8, 8, 6), point(0.8, 9, 4), point(0.7, 9, 7)])
     assert [each.best_for for each in marked] == [("cores", "energy", "latency"), ("cores",), ("energy",), ()]
+
+
+@pytest.fixture
+def small_cores(sweep, tmp_path):
+    (tmp_path / "chip.toml").write_text("extends = 'loihi2'\n[core]\nneurons = 240")
+    return *sweep, "--target", "chip.toml", "--fps", 30
+
+
+def test_a_budget_gets_the_most_accurate_choice_within_it(small_cores):
+    free = cli_json(*small_cores)
+    stock = min(point["cores"] for point in free["points"])
+    assert free["best"]["top1"] == max(point["top1"] for point in free["points"])
+    result = cli_json(*small_cores, "--max-cores", stock - 1, "--max-power-mw", 300, "--force")
+    best = result["best"]
+    assert (best["optimise"], best["partition"]) == ("cores", "paper") and "--max-cores" in result["why"]
+    assert [(point["partition"], point["top1"]) for point in result["skipped"]] == [("on-chip", None)] * 2
+    assert cli(*shlex.split(best["command"])[1:]).exit_code == 0
+    report = cli_json("report", "--data", "clips.npz", "--fps", 30)
+    assert len(report["cores"]) == best["cores"] < stock and report["power_mw"]["high"] == best["power_mw"][1]
+
+
+def test_a_delay_is_met_by_spreading_and_a_miss_is_named(small_cores):
+    one = (*small_cores, "--weight-bits", 8, "--partition", "paper")
+    delay = cli_json(*one)["best"]["delay_ms"][1]
+    assert cli_json(*one, "--max-delay-ms", 0.99 * delay)["best"]["optimise"] == "latency"
+    for flag, limit in (("--max-power-mw", 100), ("--max-delay-ms", 0.1), ("--min-accuracy", 99)):
+        result = cli_json(*one, flag, limit)
+        assert result["best"] is None and "nearest miss is 8 bits" in result["why"] and flag in result["why"]
+    assert "Nothing fits" in cli(*one, "--max-cores", 1, "--force").stdout
