@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache
 
 import numpy as np
-import onnxruntime
 
 from s3t_deploy.errors import DeployError, first_line
 from s3t_deploy.ir.arithmetic import Array
@@ -24,6 +23,8 @@ HostState = list[Array]
 @cache
 def _share_one_arena() -> None:
     """Stages then reuse memory that is still in the cache. An arena each misses it, and malloc can refault pages."""
+    import onnxruntime
+
     arena, default = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
     with suppress(RuntimeError):  # the caller's program has registered one, which serves as well
         onnxruntime.create_and_register_allocator(
@@ -35,6 +36,8 @@ class OnnxModel:
     """It keeps no state, so threads can share it."""
 
     def __init__(self, name: str, model: bytes) -> None:
+        import onnxruntime  # only now, since native seldom needs it
+
         self.name = name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # clips run side by side instead

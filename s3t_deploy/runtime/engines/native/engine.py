@@ -1,15 +1,20 @@
-"""The native engine: one part at a time over many frames, with the chip's in compiled kernels."""
+"""The native engine: one part at a time over many frames, in compiled kernels."""
 
 import threading
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from s3t_deploy.ir.graph import Graph
+from s3t_deploy.ir.host_ops import HostProgram
+from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.signals import Signals
 from s3t_deploy.runtime.engines.base import DirectStream, Engine, Stream
 from s3t_deploy.runtime.engines.host import host_part
+from s3t_deploy.runtime.engines.native.ahead import line_up
 from s3t_deploy.runtime.engines.native.flat import FlatWorkspace, pack_flat
+from s3t_deploy.runtime.engines.native.host_packing import PackedOp, pack_host
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.runtime.engines.native.packing import goes_by_lines, pack
 from s3t_deploy.runtime.engines.native.workspace import Workspace
@@ -24,12 +29,20 @@ class NativeEngine(Engine):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.host = {part[0].name: host_part(part, graph) for part in graph.parts if not graph.on_chip(part[0].name)}
         graph.validate()
-        by_lines = goes_by_lines(graph)
-        packed = {
-            p.name: pack(p, graph, library().most_lines) if by_lines else pack_flat(p, graph) for p in graph.populations
-        }
+        by_lines, packed, self.host = goes_by_lines(graph), dict[str, Any](), {}
+        for part in graph.parts:
+            node = part[0]
+            native = pack_host(node, graph) if by_lines and isinstance(node, HostProgram) else None
+            if isinstance(native, PackedOp):
+                packed[node.name] = native
+            elif native or graph.on_chip(node.name):
+                for each in [native] if native else part:
+                    assert isinstance(each, Population)
+                    packed[each.name] = pack(each, graph, library().most_lines) if by_lines else pack_flat(each, graph)
+            else:
+                self.host[node.name] = host_part(part, graph)
+        line_up(each.constants for each in packed.values() if by_lines)
         self.workspace = partial(Workspace if by_lines else FlatWorkspace, graph, packed, self.host)
         self.local = threading.local()
 

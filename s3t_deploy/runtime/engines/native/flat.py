@@ -18,6 +18,7 @@ from s3t_deploy.runtime.engines.native.workspace import Call, Workspace
 
 @dataclass(frozen=True, eq=False)
 class FlatPacked:
+    population: Population
     form: Scattered
     constants: Arguments
 
@@ -31,7 +32,7 @@ def pack_flat(population: Population, graph: Graph) -> FlatPacked:
         form, tables = _tables(group, population.shape, graph, index)
         groups.append(form)
         constants |= tables
-    return FlatPacked(Scattered(rule, tuple(groups)), constants)
+    return FlatPacked(population, Scattered(rule, tuple(groups)), constants)
 
 
 def _tables(group: Synapses, target: Shape, graph: Graph, index: int) -> tuple[Spread, Arguments]:
@@ -57,7 +58,7 @@ def _tables(group: Synapses, target: Shape, graph: Graph, index: int) -> tuple[S
 class FlatWorkspace(Workspace):
     """What the host sends lies channels first, as users' arrays do, so that taking it in is a plain copy."""
 
-    packed: Mapping[str, FlatPacked]  # type: ignore[assignment]
+    packed: Mapping[str, FlatPacked]
 
     def _buffer(self, name: str) -> tuple[Array, Array]:
         signal, copies = self.graph.signals[name], self.graph.copies

@@ -1,10 +1,11 @@
-"""Which kernel a piece of work needs. Sizes are arguments, so a few kernels serve every model."""
+"""Which kernel a piece of work needs. Most sizes are arguments, so a few kernels serve every model."""
 
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 LINE = 64  # channels are padded to a multiple of this: a cache line of spikes or weights
 HALF = LINE // 2
+RUN = 4  # rows of weights that a loop adds at once; lists are padded to a multiple
 
 
 class Calls(NamedTuple):
@@ -12,15 +13,18 @@ class Calls(NamedTuple):
 
 
 class Changes(NamedTuple):
-    """Lists the channels in which a sum of signals rose and fell since the frame before."""
+    """Lists the channels in which a sum of signals lies above and below its nearest base."""
 
     sources: int
+    lines: int
+    peak: int
     compress: bool  # whether the CPU can gather chosen lanes in one instruction
 
 
 class Group(NamedTuple):
     kind: Literal["kernel", "routing", "one-to-one"]
     source_bits: tuple[int, ...]  # 8 for spikes, 16 for a host's current; none for a kernel, which reads lists
+    together: int = 1  # rows of a kernel whose sum still fits a byte
 
 
 class Rule(NamedTuple):
@@ -52,4 +56,23 @@ class Scattered(NamedTuple):
     groups: tuple[Spread, ...]
 
 
-Form = Calls | Changes | Neurons | Scattered
+class Embed(NamedTuple):
+    axes: int
+
+
+class Remember(NamedTuple):
+    """An S3-Engine with its projection."""
+
+    lines: int
+    compress: bool
+
+
+class Pool(NamedTuple):
+    """A head."""
+
+    sources: int
+    fires: bool
+    summed: bool
+
+
+Form = Calls | Changes | Neurons | Scattered | Embed | Remember | Pool

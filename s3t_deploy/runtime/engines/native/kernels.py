@@ -1,14 +1,29 @@
 """The compiled loops. A signal is (frames, positions, channels), where a position is one place of one row.
 
-A neuron mostly does what it did a frame before, so a kernel's sum is carried from frame to frame, and only
-the rows of weights whose input changed are added or taken away. Sums are 16 bits wide and may wrap on the
-way: the loader has proved that every final sum fits.
+A neuron mostly does what it did a frame or two before, or what its neighbour does. So a kernel's sum starts from the nearest
+of those, or from zero, and only the rows of weights whose input differs are added or taken away.
+Sums are 16 bits wide and may wrap on the way: the loader has proved that every final sum fits.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Calls, Changes, Form, Group, Neurons, Scattered
+from s3t_deploy.runtime.engines.native.forms import (
+    HALF,
+    LINE,
+    RUN,
+    Calls,
+    Changes,
+    Embed,
+    Form,
+    Group,
+    Neurons,
+    Pool,
+    Remember,
+    Scattered,
+)
+from s3t_deploy.runtime.engines.native.host_kernels import embed, pool, remember
+from s3t_deploy.runtime.engines.native.lists import changes
 from s3t_deploy.runtime.engines.native.rules import RULES, Lanes
 from s3t_deploy.runtime.engines.native.scatter import scattered
 from s3t_deploy.runtime.engines.native.vectors import Function, Value, Variable
@@ -26,68 +41,33 @@ def _calls(f: Function, form: Calls) -> None:
         f.call(f.load(entry, 64), f.load(entry + 8, 64))
 
 
-def _changes(f: Function, form: Changes) -> None:
-    """For each position and frame, two lists of 16-bit channel numbers. A change by n is listed n times."""
-    end, bound = Variable(f["lists"]), Variable(f["bounds"])
-    frame_bytes = f["positions"] * f["channels"]
-
-    def total(offset: Value) -> Value:
-        parts = [f.load(f[f"source {index}"] + offset, 8, LINE) for index in range(form.sources)]
-        return sum(parts[1:], parts[0])
-
-    def append(chosen: Value, first: Value) -> None:
-        # Without a branch: write a whole vector of places, and move on by the number of bits that are set.
-        lanes = HALF if form.compress else 8
-        for shift in range(0, LINE, lanes):
-            bits = (chosen >> shift) & (1 << lanes) - 1
-            places = f.count(16, lanes).chosen(bits) if form.compress else f.load(f["places"] + bits * 16, 16, lanes)
-            f.store(end.value, places + first + shift)
-            end.value += bits.ones() * 2
-
-    with f.loop(f["positions"]) as position, f.loop(f["frames"]) as frame:
-        row = frame * frame_bytes + position * f["channels"]
-        for rising in (True, False):
-            with f.loop(f["channels"], step=LINE) as first:
-                now = total(row + first)
-                before = total(row + first - frame_bytes).where(frame > 0, 0)
-                more, less = (now, before) if rising else (before, now)
-                with f.loop(f["peak"]) as level:
-                    append(((more - less).above(level) & more.above(less)).packed(), first)
-            bound.value += 8
-            f.store(bound.value, end.value)
-
-
-class _KernelSums:
-    """The running sum of a population's kernels, for some lines of channels.
+def _kernel_sums(
+    f: Function, group: int, together: int, lines: int, first: Value, row: Value, frame: Value
+) -> list[Value]:
+    """For some lines of channels: the sums of the row's base, with the listed rows of weights added and taken away.
 
     Two 8-bit weights share a 16-bit lane, as 256 * high + low + 128. Adding lanes whole, and their high bytes
-    apart, takes three instructions a line and no shuffle; the low sums follow by subtraction.
+    apart, takes three instructions a line and no shuffle; the low sums follow by subtraction. Small weights are
+    lifted by less, so that several rows can be added `together` first.
     """
-
-    def __init__(self, f: Function, lines: int) -> None:
-        self.f, self.lines = f, lines
-        self.whole, self.high = ([Variable(f.zeros(16, HALF)) for _ in range(lines)] for _ in range(2))
-        self.count = Variable(f.zeros(64))
-
-    def update(self, group: int, first: Value, row: Value) -> None:
-        f = self.f
-        table = f[f"weights {group}"] + first * f[f"inputs {group}"]
-        start, middle, stop = (f.load(f[f"bounds {group}"] + row * 16 + 8 * index, 64) for index in range(3))
-        for begin, end, apply in ((start, middle, Value.__add__), (middle, stop, Value.__sub__)):
-            with f.loop(end, begin, 2) as entry:
-                weights = table + f.load(entry, 16).to(64, signed=False) * (self.lines * LINE)
-                for line in range(self.lines):
-                    pairs = f.load(weights + line * LINE, 16, HALF)
-                    self.whole[line].value = apply(self.whole[line].value, pairs)
-                    self.high[line].value = apply(self.high[line].value, pairs >> 8)
-            self.count.value = apply(self.count.value, (end - begin) >> 1)
-
-    def halves(self) -> list[Value]:
-        return [
-            half
-            for whole, high in zip(self.whole, self.high, strict=True)
-            for half in (whole.value - (high.value << 8) - self.count.value * 128, high.value)
-        ]
+    table, width = f[f"weights {group}"] + first * f[f"inputs {group}"], lines * LINE
+    start, base, middle, stop = (f.load(f[f"records {group}"] + row * 24 + 8 * index, 64) for index in range(4))
+    whole, high = ([Variable(f.zeros(16, HALF)) for _ in range(lines)] for _ in range(2))
+    for begin, end, apply in ((start, middle, Value.__add__), (middle, stop, Value.__sub__)):
+        with f.loop(end, begin, 2 * RUN) as entry:
+            rows = [table + f.load(entry + 2 * index, 16).to(64, signed=False) * width for index in range(RUN)]
+            for line in range(lines):
+                pairs = [f.load(weights + line * LINE, 16, HALF) for weights in rows]
+                pairs = [sum(pairs[at + 1 : at + together], pairs[at]) for at in range(0, RUN, together)]
+                whole[line].value = apply(whole[line].value, sum(pairs[1:], pairs[0]))
+                high[line].value = apply(high[line].value, sum((each >> 8 for each in pairs[1:]), pairs[0] >> 8))
+    lifted, sums = (middle - start - (stop - middle)) * (64 // together), list[Value]()
+    for both, highs in zip(whole, high, strict=True):
+        for change in (both.value - (highs.value << 8) - lifted, highs.value):
+            kept = f[f"sums {group}"] + len(sums) * LINE
+            sums.append(f.load(kept + base * 2 * width, 16, HALF) + change)
+            f.store(kept + (frame + 1) * 2 * width, sums[-1])
+    return sums
 
 
 def _read(f: Function, index: int, group: Group, offset: Value) -> Value:
@@ -114,8 +94,9 @@ def _route(f: Function, index: int, group: Group, sums: list[Value], position: V
 
 def _neurons(f: Function, form: Neurons) -> None:
     halves, channels = range(0, form.lines * LINE, HALF), f["channels"]
+    ahead = Variable(f["ahead"])
+    kernels = [index for index, group in enumerate(form.groups) if group.kind == "kernel"]
     with f.loop(channels, step=form.lines * LINE) as first, f.loop(f["positions"]) as position:
-        kernels = _KernelSums(f, form.lines)
         states = [[Variable(f.zeros(32, HALF)) for _ in range(form.rule.state_words)] for _ in halves]
         kept = [
             (state, f["state"] + ((f["positions"] * word + position) * channels + first + half) * 4)
@@ -127,10 +108,14 @@ def _neurons(f: Function, form: Neurons) -> None:
                 state.value = f.load(address, 32, HALF)
         with f.loop(f["frames"]) as frame:
             offset = (frame * f["positions"] + position) * channels + first
-            for index, group in enumerate(form.groups):
-                if group.kind == "kernel":
-                    kernels.update(index, first, position * f["frames"] + frame)
-            sums = kernels.halves()
+            if any(group.kind != "one-to-one" for group in form.groups):
+                f.prefetch(ahead, f["ahead bytes"])
+            sums = [f.zeros(16, HALF) for _ in halves]
+            for index in kernels:
+                more = _kernel_sums(
+                    f, index, form.groups[index].together, form.lines, first, position * f["frames"] + frame, frame
+                )
+                sums = [a + b for a, b in zip(sums, more, strict=True)]
             for index, group in enumerate(form.groups):
                 if group.kind == "routing":
                     sums = _route(f, index, group, sums, position, offset)
@@ -147,7 +132,10 @@ def _neurons(f: Function, form: Neurons) -> None:
 
 _WRITERS: dict[type, Callable[[Function, Any], None]] = {
     Calls: _calls,
-    Changes: _changes,
+    Changes: changes,
     Neurons: _neurons,
     Scattered: scattered,
+    Embed: embed,
+    Remember: remember,
+    Pool: pool,
 }

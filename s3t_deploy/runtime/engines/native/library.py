@@ -49,6 +49,10 @@ class Library:
         return 4 if "+avx512bw" in self.features else 2
 
     @property
+    def most_real_lines(self) -> int:
+        return 4 if "+avx512bw" in self.features else 1
+
+    @property
     def can_compress(self) -> bool:
         return "+avx512vbmi2" in self.features
 

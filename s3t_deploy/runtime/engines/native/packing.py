@@ -14,7 +14,7 @@ from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.ranges import input_range
 from s3t_deploy.ir.signals import Shape
 from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, Group, Neurons, Rule
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, RUN, Group, Neurons, Rule
 from s3t_deploy.runtime.engines.native.rules import RULES
 
 _USER = "The native engine"
@@ -23,6 +23,7 @@ Arguments = dict[str, Array | int]  # an array stands for its address
 
 @dataclass(frozen=True, eq=False)
 class Packed:
+    population: Population
     form: Neurons
     constants: Arguments
 
@@ -38,7 +39,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return room[-room.ctypes.data % LINE :][:size].view(dtype).reshape(shape)
 
 
-def _by_channel(values: Array, dtype: DTypeLike) -> Array:
+def by_channel(values: Array, dtype: DTypeLike) -> Array:
     result = aligned_zeros((*values.shape[:-1], padded(values.shape[-1])), dtype)
     result[..., : values.shape[-1]] = values
     return result
@@ -47,7 +48,7 @@ def _by_channel(values: Array, dtype: DTypeLike) -> Array:
 def neuron_constants(neuron: Neuron) -> tuple[Rule, Arguments]:
     rule = Rule(type(neuron), by_kind(RULES, neuron, _USER).variant(neuron), neuron.state_words)
     constants: Arguments = {f.name: v for f in fields(neuron) if isinstance(v := getattr(neuron, f.name), int)}
-    return rule, constants | {name: _by_channel(values, np.int32) for name, values in neuron.arrays.items()}
+    return rule, constants | {name: by_channel(values, np.int32) for name, values in neuron.arrays.items()}
 
 
 def goes_by_lines(graph: Graph) -> bool:
@@ -69,21 +70,23 @@ def pack(population: Population, graph: Graph, most_lines: int) -> Packed:
         form, own = by_kind(GROUPS, group, _USER)(group, population.shape, bits, lines)
         groups.append(form)
         constants |= {f"{name} {index}": value for name, value in own.items()}
-    return Packed(Neurons(rule, tuple(groups), lines), constants)
+    return Packed(population, Neurons(rule, tuple(groups), lines), constants)
 
 
 def _kernel(group: Kernel, target: Shape, bits: tuple[int, ...], lines: int) -> tuple[Group, Arguments]:
     """(blocks of outputs, inputs, lines, HALF): each lane holds two outputs' weights, half a line apart."""
     whole = np.pad(group.weight.astype(np.int16), [(0, -size % LINE) for size in group.weight.shape])
+    whole = np.pad(whole, [(0, 0), (0, 1)])  # an input with no weights, with which lists are padded
     low, high = whole.reshape(-1, lines, 2, HALF, whole.shape[1]).transpose(2, 0, 4, 1, 3)
+    together = max(rows for rows in (1, 2, RUN) if rows == 1 or np.abs(whole).max() < 128 // rows)
     table = aligned_zeros(low.shape, np.int16)
-    table[...] = high * 256 + (low + 128)
-    return Group("kernel", ()), {"weights": table, "inputs": table.shape[1]}
+    table[...] = high * 256 + (low + 128 // together)
+    return Group("kernel", (), together), {"weights": table, "inputs": table.shape[1]}
 
 
 def _routing(group: Routing, target: Shape, bits: tuple[int, ...], lines: int) -> tuple[Group, Arguments]:
     return Group("routing", bits), {
-        "weights": _by_channel(group.wiring(target).blocks, np.int16),
+        "weights": by_channel(group.wiring(target).blocks, np.int16),
         "joints": target.positions,
     }
 

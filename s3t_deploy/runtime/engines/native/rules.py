@@ -42,12 +42,18 @@ def decayed_towards_zero(value: "Value", keep: "Value") -> "Value":
     return kept.where(value > 0, -kept)
 
 
+def _lif_variant(neuron: FixedLif) -> Hashable:
+    """Halving is quicker, and keeps the voltage within twice its input, which from 16 bits cannot saturate."""
+    return "halving" if 2 * neuron.keep == DECAY_UNIT and abs(neuron.bias).max() < VOLTAGE_LIMIT // 4 else None
+
+
 def _fixed_lif(n: Lanes, current: "Value") -> "Value":
     (voltage,), f = n.state, n.f
     kept = voltage.value.over(2) if n.variant == "halving" else decayed_towards_zero(voltage.value, f["keep"])
     charged = kept + (current.to(32) << VOLTAGE_SHIFT) + n.array("bias")
     silent = charged < (f["threshold"] << VOLTAGE_SHIFT) + 1
-    voltage.value = charged.at_least(-VOLTAGE_LIMIT).where(silent, 0)
+    is_bounded = n.variant == "halving" and current.bits == 16
+    voltage.value = (charged if is_bounded else charged.at_least(-VOLTAGE_LIMIT)).where(silent, 0)
     return f.zeros(8, HALF).where(silent, 1)
 
 
@@ -106,7 +112,7 @@ def _fixed_cuba(n: Lanes, current: "Value") -> "Value":
 
 
 RULES: dict[type, Code] = {
-    FixedLif: Code(_fixed_lif, lambda neuron: "halving" if 2 * neuron.keep == DECAY_UNIT else None),
+    FixedLif: Code(_fixed_lif, _lif_variant),
     Threshold: Code(lambda n, current: current > n.f["level"]),
     Rectifier: Code(lambda n, current: current.at_least(0)),
     Change: Code(_change),

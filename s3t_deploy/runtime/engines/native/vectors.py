@@ -6,7 +6,7 @@ Addresses are plain 64-bit numbers, in bytes.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from llvmlite import ir
 
@@ -33,6 +33,7 @@ class Value:
         self.bits: int = getattr(raw.type, "element", raw.type).width
 
     __add__, __sub__, __mul__, __and__ = _operator("add"), _operator("sub"), _operator("mul"), _operator("and_")
+    __xor__ = _operator("xor")
     __lshift__, __rshift__ = _operator("shl"), _operator("ashr")
     __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
     above = _operator("icmp_unsigned", ">")
@@ -78,6 +79,10 @@ class Value:
         function = self.builder.module.globals.get(name) or ir.Function(self.builder.module, kind, name)
         return Value(self.builder, self.builder.call(function, [self.raw, mask, self.raw]))
 
+    def part(self, first: int, lanes: int) -> "Value":
+        places = _type(32, lanes)(list(range(first, first + lanes)))
+        return Value(self.builder, self.builder.shuffle_vector(self.raw, self.raw, places))
+
     def lowest(self) -> "Value":
         """The place of the lowest bit that is set."""
         return Value(self.builder, self.builder.cttz(self.raw, ir.IntType(1)(1)))
@@ -92,22 +97,30 @@ class Value:
         return Value(self.builder, self.builder.ctpop(self.raw))
 
 
-class Variable:
+class Written(Protocol):
+    builder: Any
+    raw: Any
+
+
+Kind = TypeVar("Kind", bound=Written)
+
+
+class Variable(Generic[Kind]):
     """A value that loops change. LLVM keeps it in registers."""
 
-    def __init__(self, first: Value) -> None:
-        self.builder = first.builder
+    def __init__(self, first: Kind) -> None:
+        self.builder, self.kind = first.builder, cast(Any, type(first))
         with self.builder.goto_entry_block():
             self.slot = self.builder.alloca(first.raw.type)
         self.value = first
         self.is_changed = False
 
     @property
-    def value(self) -> Value:
-        return Value(self.builder, self.builder.load(self.slot))
+    def value(self) -> Kind:
+        return self.kind(self.builder, self.builder.load(self.slot))
 
     @value.setter
-    def value(self, new: Value) -> None:
+    def value(self, new: Kind) -> None:
         self.builder.store(new.raw, self.slot)
         self.is_changed = True
 
@@ -136,8 +149,17 @@ class Function:
         pointer = self.builder.inttoptr(address.raw, _type(bits, lanes).as_pointer())
         return Value(self.builder, self.builder.load(pointer, align=1))
 
-    def store(self, address: Value, value: Value) -> None:
+    def store(self, address: Value, value: Written) -> None:
         self.builder.store(value.raw, self.builder.inttoptr(address.raw, value.raw.type.as_pointer()), align=1)
+
+    def prefetch(self, place: Variable[Value], size: Value) -> None:
+        """Into the second-level cache, and move on. An address that holds nothing does no harm."""
+        start, place.value = place.value, place.value + size
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind, name = ir.FunctionType(ir.VoidType(), [pointer, number, number, number]), "llvm.prefetch.p0"
+        function = self.module.globals.get(name) or ir.Function(self.module, kind, name)
+        with self.loop(start + size, start, 64) as address:
+            self.builder.call(function, [self.builder.inttoptr(address.raw, pointer), number(0), number(2), number(1)])
 
     def call(self, address: Value, arguments: Value) -> None:
         callee = self.builder.inttoptr(address.raw, self.builder.function.function_type.as_pointer())

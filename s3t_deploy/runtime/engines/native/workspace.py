@@ -14,9 +14,11 @@ from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.signals import DTYPES, Signals
 from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.runtime.engines.host import OnnxPart
-from s3t_deploy.runtime.engines.native.forms import LINE, Calls, Changes, Form
+from s3t_deploy.runtime.engines.native.ahead import pace
+from s3t_deploy.runtime.engines.native.forms import LINE, RUN, Calls, Changes, Form, Pool
+from s3t_deploy.runtime.engines.native.host_packing import PackedOp
 from s3t_deploy.runtime.engines.native.library import library
-from s3t_deploy.runtime.engines.native.packing import Arguments, Packed, aligned_zeros, padded
+from s3t_deploy.runtime.engines.native.packing import Arguments, aligned_zeros, padded
 from s3t_deploy.runtime.engines.reference import ReferencePart
 
 Call = tuple[int, int]  # the addresses of a kernel and of its arguments
@@ -31,7 +33,7 @@ class Workspace:
 
     def __init__(self, graph: Graph, packed: Mapping[str, Any], host: Mapping[str, HostPart], frames: int) -> None:
         self.graph, self.frames = graph, frames
-        self.packed: Mapping[str, Packed] = packed
+        self.packed = packed
         groups = [group for population in graph.populations for group in population.synapses]
         self.past = 1 + max((group.lag for group in groups), default=0)  # frames of room before each signal
         made = {name: self._buffer(name) for name, each in graph.signals.items() if each.values != "real"}
@@ -41,10 +43,11 @@ class Workspace:
         self.states: dict[str, tuple[Array, Array]] = {}  # each with its value at rest
         self.host_states: dict[str, Any] = {}
         self.alive: list[object] = []  # whatever a kernel holds the address of
-        self.bounds: dict[tuple[object, ...], Array] = {}
+        self.records: dict[tuple[object, ...], Array] = {}
+        self.scratch: dict[object, Array] = {}
         self.steps: list[Callable[[], None]] = []
-        for on_chip, parts in groupby(graph.parts, lambda part: graph.on_chip(part[0].name)):
-            if on_chip:
+        for is_native, parts in groupby(graph.parts, lambda part: part[0].name in packed):
+            if is_native:
                 self._add_stage(list(parts))
             else:
                 self.steps += [partial(self._run_host, host[part[0].name]) for part in parts]
@@ -87,12 +90,28 @@ class Workspace:
         calls: list[Call] = []
         for part in parts:
             spans = [range(t, t + 1) for t in range(self.frames)] if is_cycle(part) else [range(self.frames)]
-            for span, population in product(spans, part):
-                assert isinstance(population, Population)
-                self._add_population(population, span, calls)
+            for span, node in product(spans, part):
+                if isinstance(packed := self.packed[node.name], PackedOp):
+                    calls.append(self._host_call(node, packed))
+                else:
+                    self._add_population(packed.population, span, calls)
         table = np.array(calls, np.int64)
         kernel, address = self._bind(Calls(), {"first": table, "end": table.ctypes.data + table.nbytes})
         self.steps.append(partial(_KERNEL(kernel), address))
+
+    def _host_call(self, node: Node, packed: PackedOp) -> Call:
+        graph, room = self.graph, {name: aligned_zeros((size,), np.uint8) for name, size in packed.room.items()}
+        self.states[node.name] = room["state"], np.zeros(1, np.uint8)
+        for name in (name for name in (node.name, *node.sources) if name not in self.buffers):  # real numbers
+            shape, is_head = graph.shape(name), name == node.name
+            size = (1, 1, padded(shape.channels)) if is_head else (graph.copies, *shape.grid)
+            self.buffers[name] = aligned_zeros((self.past + self.frames, *size), np.float64 if is_head else np.float32)
+            self.signals[name] = self.buffers[name][self.past :, ..., : shape.channels]
+        arguments = self._sizes(node.sources[0] if isinstance(packed.form, Pool) else node.name, range(self.frames))
+        arguments |= {f"source {index}": self.buffers[name][self.past :] for index, name in enumerate(node.sources)}
+        rows = self.frames * graph.copies * node.shape.positions
+        arguments |= {"sent": self.buffers[node.name][self.past :], "places": _PLACES}
+        return self._bind(packed.form, arguments | packed.constants | pace(packed.constants, rows) | room)
 
     def _add_population(self, population: Population, span: range, calls: list[Call]) -> None:
         name, packed = population.name, self.packed[population.name]
@@ -103,9 +122,13 @@ class Workspace:
             self.states[name] = aligned_zeros(rest.shape, np.int32), rest
         state = self.states[name][0] if name in self.states else 0
         arguments = self._sizes(name, span) | packed.constants | {"spikes": spikes, "state": state}
+        arguments |= pace(packed.constants, spikes[0].size * len(span) // (packed.form.lines * LINE))
         for index, (group, form) in enumerate(zip(population.synapses, packed.form.groups, strict=True)):
             if form.kind == "kernel":
-                arguments[f"bounds {index}"] = self._changes(group, span, calls)
+                arguments[f"records {index}"] = self._changes(group, span, calls)
+                arguments[f"sums {index}"] = self._scratch(
+                    ("sums", index), (self.frames + 1) * 2 * packed.form.lines * LINE
+                )
             else:
                 arguments |= self._sources(group, span, f"source {index}")
         calls.append(self._bind(packed.form, arguments))
@@ -119,16 +142,24 @@ class Workspace:
         return {f"{label} {index}": self.buffers[name][first:] for index, name in enumerate(group.sources)}
 
     def _changes(self, group: Synapses, span: range, calls: list[Call]) -> Array:
-        """The bounds of the lists of a group's changed inputs. Groups with the same inputs share them."""
-        if (key := (group.sources, group.lag, span)) not in self.bounds:
+        """The records of the lists of a group's changed inputs. Groups with the same inputs share them."""
+        if (key := (group.sources, group.lag, span)) not in self.records:
             _, copies, positions, channels = self.buffers[group.sources[0]].shape
             rows, peak = len(span) * copies * positions, sum(self.graph.peak(source) for source in group.sources)
-            lists = np.empty(rows * channels * peak + LINE, np.uint16)  # mostly never touched
-            self.bounds[key] = bounds = np.full(2 * rows + 1, lists.ctypes.data, np.int64)
+            lists = np.empty(rows * (channels * peak + 2 * RUN) + 2 * LINE, np.uint16)  # mostly never touched
+            self.records[key] = records = np.full(3 * rows + 1, lists.ctypes.data, np.int64)
             arguments = self._sizes(group.sources[0], span) | self._sources(group, span, "source")
-            arguments |= {"peak": peak, "lists": lists, "bounds": bounds, "places": _PLACES}
-            calls.append(self._bind(Changes(len(group.sources), library().can_compress), arguments))
-        return self.bounds[key]
+            arguments |= {"lists": lists, "records": records, "places": _PLACES}
+            size = channels * peak // 8
+            arguments |= {"bits": self._scratch("bits", (self.frames + 1) * size), "now": self._scratch("now", size)}
+            calls.append(
+                self._bind(Changes(len(group.sources), channels // LINE, peak, library().can_compress), arguments)
+            )
+        return self.records[key]
+
+    def _scratch(self, use: object, size: int) -> Array:
+        """Zeros at first. Calls share it, which keeps it in the cache, and leave its first slot as it is."""
+        return self.scratch.setdefault((use, size), aligned_zeros((size,), np.uint8))
 
     def _bind(self, form: Form, arguments: Arguments) -> Call:
         table = np.array([v.ctypes.data if isinstance(v, np.ndarray) else v for v in arguments.values()], np.int64)
