@@ -1,13 +1,13 @@
 """Which populations and synapse groups share a Lava process, since each is a process of the system."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from s3t_deploy.hw_profiles.schema import Profile
 from s3t_deploy.ir.arithmetic import Array
-from s3t_deploy.ir.neurons import Neuron
+from s3t_deploy.ir.neurons import Neuron, Rectifier, Threshold
 from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.synapses import Synapses
 from s3t_deploy.mapping.clock import Clock
@@ -59,9 +59,20 @@ class Layout:
     stock: bool  # a process for each population and synapse group, as a hardware back end wants them
 
 
+def _lighter(population: Population, schedule: Schedule) -> Population:
+    """A gate on an input of at most 1 equals a rectifier, whose stock process simulates several times as fast."""
+    highest = sum(
+        group.row_sums(np.maximum(group.weight, 0), population.shape).max() * schedule.signal(source).peak
+        for group in population.synapses
+        for source in group.sources
+    )
+    is_binary = all(not schedule.signal(source).low for source in population.sources) and highest <= 1
+    return replace(population, neuron=Rectifier(1)) if population.neuron == Threshold(0) and is_binary else population
+
+
 def lay_out(schedule: Schedule, profile: Profile, stock: bool = False) -> Layout:
     members = defaultdict(list)
-    for p in schedule.populations:
+    for p in schedule.populations if stock else (_lighter(each, schedule) for each in schedule.populations):
         members[
             p
             if stock

@@ -67,13 +67,21 @@ class Network:
     outputs: dict[str, Any] = field(default_factory=dict)
     output_type: type = np.uint8  # holds every value that the outputs send
 
-    def run_config(self) -> Any:
-        """`Loihi2SimCfg` in fixed point, with a model named for every process."""
+    def run_config(self, fixed_biases: bool = False) -> Any:
+        """`Loihi2SimCfg` in fixed point, with a model named for every process.
+
+        Lava's LIF shifts its bias anew in every step. With `fixed_biases` it does so once.
+        """
         config = lava.Loihi2SimCfg(select_tag="fixed_pt")
         stock: dict[type, type] = {}  # once for each kind: every search executes Lava's source files again
         for process in self.processes:
             if not hasattr(process, "make_model") and type(process) not in stock:
                 stock[type(process)] = config.select(process, lava.ProcGroupDiGraphs._find_proc_models(process))
+        for kind, model in stock.items() if fixed_biases else ():
+            if scale := getattr(model, "scale_bias", None):
+                stock[kind] = type(
+                    model.__name__, (model,), {"scale_bias": lambda m, scale=scale: m.isbiasscaled or scale(m)}
+                )
         config.exception_proc_model_map = {p: stock.get(type(p)) or p.make_model() for p in self.processes}
         return config
 

@@ -22,6 +22,8 @@ _START_SECONDS_A_PROCESS = 1.0
 _DESCRIPTORS_A_PROCESS = 7  # six measured: pipes to the process, and Lava's exception queue
 _SPARE_DESCRIPTORS = 64
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # pools die in a fork
+# Lava's models make dozens of large arrays a step, and glibc would hand each back to the kernel.
+_KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 _REMEDY = "Run it again, or use --backend native, which gives the same spikes."
 
 
@@ -62,7 +64,7 @@ class Supervisor:
                 stdout=self.log,
                 stderr=self.log,
                 cwd=Path(__file__).parent,  # -m imports from the working folder, which must not be the user's
-                env=os.environ | _ONE_THREAD,
+                env=_KEPT_MEMORY | dict(os.environ) | _ONE_THREAD,
                 start_new_session=True,
             )
         for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):  # a worker can also freeze within a message

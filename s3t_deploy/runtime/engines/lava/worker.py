@@ -54,7 +54,7 @@ class Worker:
             *(port for ports in network.inputs.values() for port in ports),
         ]:
             port.flag_external_pipe(_CHANNEL_SLOTS)
-        config = network.run_config()
+        config = network.run_config(fixed_biases=True)
         runtimes: list[Any] = []
         for process in network.processes:  # stages that only the host joins get a runtime each
             if process.runtime is None:

@@ -1,6 +1,6 @@
 """The compiled loops. A signal is (frames, positions, channels), where a position is one place of one row.
 
-A neuron mostly does what it did a frame or two before, or what its neighbour does. So a kernel's sum starts from the nearest
+A neuron mostly does what it did a frame or two before, or what its neighbour does. So a sum starts from the nearest
 of those, or from zero, and only the rows of weights whose input differs are added or taken away.
 Sums are 16 bits wide and may wrap on the way: the loader has proved that every final sum fits.
 """
