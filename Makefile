@@ -23,6 +23,7 @@ test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 bench: $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps pbr sinabs==3.1.3  # which pins an older NIR
 	$(BIN)/python -m benchmarks.speed
 
 lint: $(READY)

@@ -1,21 +1,20 @@
 """A rough limit on speed: the least work that a clip needs, over this CPU's measured vector rates."""
 
 import ctypes
-from collections.abc import Callable
+from collections import Counter
 from functools import partial
 
 import numpy as np
 
 from benchmarks.timing import race
-from s3t_deploy.converters.onnx_builder import OnnxBuilder
-from s3t_deploy.frontends.s3t_lowering import START
-from s3t_deploy.ir.graph import Graph
+from s3t_deploy.converters.from_onnx import with_host_ops
+from s3t_deploy.ir.host_ops import Weighted
 from s3t_deploy.ir.synapses import Kernel
-from s3t_deploy.runtime.engines.host import OnnxModel
+from s3t_deploy.runtime.engines.base import Engine
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.runtime.engines.native.packing import aligned_zeros
 from s3t_deploy.runtime.engines.native.vectors import Function, Variable
-from s3t_deploy.runtime.tasks.base import Run
+from s3t_deploy.runtime.tasks.base import Task
 
 _OPERATIONS_AN_UPDATE = 6  # leak, scale the input, add it, add the bias, compare, reset
 _SUMS, _ROWS, _PASSES = 8, 32, 20_000
@@ -36,41 +35,37 @@ def additions_a_second(bits: int) -> float:
     return _PASSES * _ROWS * _SUMS * lanes / race({0: partial(kernel, arguments.ctypes.data)})[0]
 
 
-def int8_products(weights: list[np.ndarray], rows: int) -> Callable[[], object]:
-    """Dense products in ONNX Runtime, with no neurons."""
-    calls = []
-    for weight in weights:
-        b = OnnxBuilder()
-        spikes = b.input("spikes", np.uint8, [rows, weight.shape[1]])
-        b.output("sums", b.op("MatMulInteger", spikes, b.constant(weight.T, np.int8)), np.int32, [rows, len(weight)])
-        model = OnnxModel("dense", b.model("dense").SerializeToString())
-        calls.append(partial(model.run, [np.ones((rows, weight.shape[1]), np.uint8)]))
-    return lambda: [len(call()) for call in calls]
+def rows_added(x: np.ndarray) -> int:
+    """For an input of (frames, positions, channels): how far each row is from its nearest base, in all."""
+
+    def distance(frames: int, positions: int) -> np.ndarray:
+        base = np.pad(x, [(frames, 0), (positions, 0), (0, 0)])[: len(x), : x.shape[1]]
+        return np.abs(x - base).sum(axis=2)
+
+    return int(np.min([x.sum(axis=2), distance(1, 0), distance(2, 0), distance(0, 1)], axis=0).sum())
 
 
-def kernels_of(graph: Graph) -> list[Kernel]:
-    groups = (group for population in graph.populations for group in population.synapses)
-    return [group for group in groups if isinstance(group, Kernel) and START not in group.sources]
-
-
-def changes(kernel: Kernel, run: Run) -> int:
-    """The rows of weights that native adds or takes away: one for each unit by which an input changed."""
-    x = sum(run.signals[source].astype(np.int16) for source in kernel.sources)
-    return int(np.abs(np.diff(x, axis=0, prepend=0)).sum())
-
-
-def describe_limit(graph: Graph, run: Run) -> tuple[float, str]:
-    """(seconds a clip for the chip's stages, how that comes about)."""
-    frames, clips = run.prefix_logits.shape[:2]
-    rows = frames * graph.copies * graph.populations[0].shape.positions
-    kernels = kernels_of(graph)
-    updates = rows * sum(population.shape.channels for population in graph.populations)
-    additions = sum(len(kernel.weight) * changes(kernel, run) for kernel in kernels) / clips
-    products = rows * sum(kernel.weight.size for kernel in kernels)
-    product_rate = 512 * 1024**2 / race({0: int8_products([np.ones((1024, 1024))], 512)})[0]
-    rates = additions_a_second(32) / _OPERATIONS_AN_UPDATE, additions_a_second(16), product_rate
-    seconds = [count / rate for count, rate in zip((updates, additions, products), rates, strict=True)]
-    names = "neuron updates", "16-bit additions", "dense int8 products"
-    parts = zip((updates, additions, products), names, rates, seconds, strict=True)
-    lines = [f"  {n / 1e6:,.1f}M {name} at {rate / 1e9:,.0f}G a second: {s * 1e3:.2f} ms" for n, name, rate, s in parts]
-    return seconds[0] + min(seconds[1:]), "\n".join(lines)
+def describe_limit(engine: Engine, task: Task, clips: np.ndarray) -> tuple[float, str]:
+    """(seconds a clip, how that comes about), from the operations that native really does."""
+    graph, counts = with_host_ops(engine.graph), Counter()
+    for clip in clips:
+        signals = engine.run(task.inputs(clip[None]), record=True)
+        for population in graph.populations:
+            counts["neuron updates"] += signals[population.name].size
+            for group in population.synapses:
+                if isinstance(group, Kernel):
+                    x = sum(signals[source][:, 0].astype(np.int16) for source in group.sources)
+                    counts["16-bit additions"] += len(group.weight) * rows_added(x)
+                else:
+                    counts["16-bit additions"] += signals[population.name].size * group.fan_in() * len(group.sources)
+        for op in (node for node in graph.nodes if isinstance(node, Weighted)):
+            x = op.features([signals[source] for source in op.sources], None, graph.copies)[0]
+            counts["host multiply-adds"] += np.count_nonzero(x) * op.shape.channels
+    wide, narrow = (max(additions_a_second(bits) for _ in range(5)) for bits in (32, 16))
+    rates = {"neuron updates": wide / _OPERATIONS_AN_UPDATE, "16-bit additions": narrow, "host multiply-adds": wide}
+    seconds = {name: counts[name] / len(clips) / rate for name, rate in rates.items()}
+    lines = [
+        f"  {counts[name] / len(clips) / 1e6:,.1f}M {name} at {rate / 1e9:,.0f}G a second: {seconds[name] * 1e3:.2f} ms"
+        for name, rate in rates.items()
+    ]
+    return sum(seconds.values()), "\n".join(lines)

@@ -21,7 +21,8 @@ from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.workflows.inputs import DataSet
 
-SHARED = Path(os.environ.get("S3T_SHARED", Path(__file__).parents[2] / "shared"))
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("S3T_SHARED", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "s3t_deploy"]
 _scratch = tempfile.TemporaryDirectory(prefix="s3t-bench-")
 SCRATCH = Path(_scratch.name)
@@ -37,7 +38,7 @@ def run_parts(*parts: Callable[[], None]) -> None:
 
 
 def checkpoint(name: str) -> Path:
-    if (example := Path(__file__).parents[1] / "examples" / name.replace("example", "ucla")).is_dir():
+    if (example := ROOT / "examples" / name.replace("example", "ucla")).is_dir():
         return example / "best_model.pth"
     path = SHARED / "checkpoints" / name / ("weights.pt" if name.startswith("skateformer") else "best_model.pth")
     if not path.exists():

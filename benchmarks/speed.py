@@ -1,9 +1,14 @@
 """`make bench`. Name parts to run only those: python -m benchmarks.speed throughput start_up."""
 
 import copy
+import io
+import json
 import multiprocessing
+import os
 import subprocess
 import sys
+import tarfile
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
@@ -13,8 +18,9 @@ import numpy as np
 import torch
 
 from benchmarks import ceiling, peers
-from benchmarks.common import COMMAND, bundle, checkpoint, first_clip, run_parts, val_clips
+from benchmarks.common import COMMAND, ROOT, SCRATCH, bundle, checkpoint, first_clip, run_parts, val_clips
 from benchmarks.lava_speed import lava_growth, lava_projection, lava_step
+from benchmarks.nir_graphs import against_sinabs
 from benchmarks.scale import largest_model, live_stream, many_clips
 from benchmarks.timing import race
 from s3t_deploy.frontends.base import ModelSource
@@ -23,6 +29,15 @@ from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.workflows.scoring import Running, Scorer
 
 CLIPS = 32
+RELEASE = "dcb7cc0"
+_RELEASED_RUN = """
+import contextlib, pathlib, sys, numpy, s3t_deploy
+from s3t_deploy.workflows.scoring import Scorer
+engine = Scorer(s3t_deploy.export(sys.argv[1]).bundle).start(contextlib.ExitStack(), 1)
+clips = numpy.load("clips.npy")
+for _ in sys.stdin:
+    print(engine.logits(clips).tolist(), flush=True)
+"""
 _FLOAT_RUN = """
 import pathlib, sys, torch
 from s3t_deploy.models.checkpoint import load_checkpoint
@@ -35,37 +50,56 @@ def _in_batches(run: peers.Runner, clips: np.ndarray, size: int) -> np.ndarray:
     return np.concatenate([run(clips[first : first + size]) for first in range(0, len(clips), size)])
 
 
+def _released(path: Path, clips: np.ndarray, stack: ExitStack) -> Callable[[], object]:
+    """The native engine of the last release, from this repository's history, in a process of its own."""
+    (folder := SCRATCH / "released").mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
+    tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")  # noqa: SIM115
+    np.save(folder / "clips.npy", clips)
+    command = [sys.executable, "-c", _RELEASED_RUN, path]
+    process = stack.enter_context(
+        subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    )
+
+    def run() -> np.ndarray:
+        process.stdin.write(b"\n")
+        return np.array(json.loads(process.stdout.readline()))
+
+    return run
+
+
 def throughput() -> None:
-    print("Timing the rivals. In the first run, torch.compile can take over half an hour.", flush=True)
     torch.set_num_threads(1)
     clips, model = val_clips("ucla-full", CLIPS), load_checkpoint(checkpoint("ucla-full")).model.float()
-    compiled, by_frame = peers.compiled(copy.deepcopy(model)), peers.onnx_by_frame(model, 16)
-    native = _on_one_thread(bundle("ucla-full"))
+    native, by_frame = _on_one_thread(bundle("ucla-full")), peers.onnx_by_frame(model, 16)
     runners = {("SpikingJelly", size): peers.spikingjelly(model) for size in (1, 2, 4, 8, 16)}
-    runners |= {("torch.compile", size): compiled for size in (1, 4)}
-    runners |= {("ONNX Runtime", size): by_frame for size in (1, 4, 8, 32)}
+    runners |= {("ONNX Runtime", size): by_frame for size in (1, 8, 32)}
+    if os.environ.get("S3T_BENCH_COMPILE"):  # which can take over half an hour the first time
+        runners |= dict.fromkeys((("torch.compile", 1), ("torch.compile", 4)), peers.compiled(copy.deepcopy(model)))
     runners["native", 1] = native.logits
     rivals = {key: partial(_in_batches, run, clips, key[1]) for key, run in runners.items()}
     expected = rivals["SpikingJelly", 1]().argmax(1)
     assert all((run().argmax(1) == expected).mean() > 0.85 for run in rivals.values())
-    graph = native.engine.graph
-    dense = ceiling.int8_products([kernel.weight for kernel in ceiling.kernels_of(graph)], 16 * 20)
-    workspace = native.engine.local.workspace
-    chip_steps = [step for step in workspace.steps if step.func != workspace._run_host]
-    rivals["dense", 0] = lambda: [dense() for _ in clips]
-    rivals["kernels", 0] = lambda: [step() for _ in clips for step in chip_steps]
     ms = {key: 1e3 * seconds / CLIPS for key, seconds in race(rivals).items()}
-
     best = {name: min((ms[key], key[1]) for key in runners if key[0] == name) for name, _ in runners}
     print(f"ucla-full, {CLIPS} val clips, one thread of {library().cpu}")
     for name, (each, size) in best.items():
         print(f"  {name:15}{each:7.1f} ms a clip in batches of {size:<3}{best['SpikingJelly'][0] / each:5.1f} times")
-    alone, ours = ms["SpikingJelly", 1], ms["native", 1]
-    print(f"One clip alone: SpikingJelly {alone:.1f} ms, native {ours:.1f} ms, {alone / ours:.1f} times")
-    print(f"Native's chip stages, with every neuron: {ms['kernels', 0]:.2f} ms")
-    print(f"Their projections alone as dense int8 products in ONNX Runtime: {ms['dense', 0]:.2f} ms")
-    limit, parts = ceiling.describe_limit(graph, native.task.run(native.engine, clips, record=True))
-    print(f"Limit for those stages, the updates plus the cheaper of the other two: {limit * 1e3:.2f} ms\n{parts}")
+
+
+def against_the_release() -> None:
+    clips, native = val_clips("ucla-full", CLIPS), _on_one_thread(bundle("ucla-full"))
+    with ExitStack() as stack:
+        rivals = {"then": _released(checkpoint("ucla-full"), clips, stack), "now": partial(native.logits, clips)}
+        assert (rivals["then"]() == rivals["now"]()).all()
+        then, now = (1e3 * seconds / CLIPS for seconds in race(rivals, rounds=41).values())
+    print(
+        f"Native of {RELEASE}: {then:.2f} ms a clip; now {now:.2f} ms with the same scores, {then / now:.2f} times as fast"
+    )
+    limit, parts = ceiling.describe_limit(native.engine, native.task, clips)
+    print(
+        f"Limit at this CPU's measured rates: {limit * 1e3:.2f} ms; native takes {now / limit / 1e3:.1f} times that\n{parts}"
+    )
 
 
 @cache
@@ -99,6 +133,23 @@ def start_up() -> None:
     )
 
 
+def light_install() -> None:
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder := SCRATCH / "light"], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--quiet"]
+    subprocess.run([*pip, f"git+{ROOT.as_uri()}#subdirectory=runtime"], check=True, capture_output=True)
+    size = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+    print(f"The light runtime with its dependencies: {size / 2**20:.0f} MiB on disk")
+
+
 if __name__ == "__main__":
-    speed = throughput, two_threads, start_up, lava_step, lava_projection
+    speed = (
+        throughput,
+        against_the_release,
+        against_sinabs,
+        lava_step,
+        light_install,
+        two_threads,
+        start_up,
+        lava_projection,
+    )
     run_parts(*speed, many_clips, largest_model, live_stream, lava_growth)

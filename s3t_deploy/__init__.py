@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Subpackages are internal and may chan
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from s3t_deploy.errors import DeployError, DeployWarning
+from s3t_deploy.errors import DeployError, DeployWarning, missing_package
 
 if TYPE_CHECKING:
     from s3t_deploy.runtime.live.session import Session
@@ -59,7 +59,10 @@ _WORKFLOWS = {
 def __getattr__(name: str) -> Any:
     if name not in _WORKFLOWS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"s3t_deploy.{_WORKFLOWS[name]}"), name)
+    try:
+        return getattr(import_module(f"s3t_deploy.{_WORKFLOWS[name]}"), name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(str(missing_package(error)), name=error.name) from error
 
 
 def __dir__() -> list[str]:

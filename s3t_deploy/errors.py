@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_TOOLCHAIN = ("jinja2", "matplotlib", "numba", "scipy", "spikingjelly", "torch", "yaml")
+
 
 class DeployError(Exception):
     """Refused input or a failed check. The message names the cause and the remedy."""
@@ -48,9 +50,16 @@ def field_problems(error: "ValidationError") -> str:
 
 
 def missing_package(error: ImportError) -> DeployError:
+    from importlib import metadata
+
     module = (error.name or "").partition(".")[0]
     if not isinstance(error, ModuleNotFoundError) or not module:
         return DeployError(f"A package cannot be imported: {first_line(error)}. Install it again.")
+    if module in _TOOLCHAIN and any(metadata.distributions(name="s3t-deploy-runtime")):
+        return DeployError(
+            f"This needs {module}, which the light runtime leaves out. Install the whole toolchain in its place: "
+            "pip uninstall s3t-deploy-runtime, then pip install s3t-deploy from its checkout, wheel or git URL."
+        )
     package = {"yaml": "PyYAML", "distributed": '"dask[distributed]"', "dask": '"dask[distributed]"'}.get(
         module, module
     )

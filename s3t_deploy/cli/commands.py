@@ -12,12 +12,13 @@ from s3t_deploy.cli.simulate import simulate
 from s3t_deploy.cli.targets import targets
 from s3t_deploy.cli.train import train
 from s3t_deploy.cli.verify import verify
+from s3t_deploy.version import VERSION
 
 
 @click.group(
     commands=[export, simulate, evaluate, report, verify, explore, compare, inspect, targets, train],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="s3t-deploy")
+@click.version_option(VERSION)
 def main() -> None:
-    """Take a trained S3T-Former to neuromorphic hardware. Every figure is simulated or estimated."""
+    """Take an S3T-Former or a NIR graph to neuromorphic hardware. Every figure is simulated or estimated."""

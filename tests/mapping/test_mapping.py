@@ -2,14 +2,12 @@
 
 import functools
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.ceiling import changes
 from s3t_deploy.compiler.passes.partition import partition
 from s3t_deploy.compiler.passes.quantise import quantise
 from s3t_deploy.converters.to_onnx import to_onnx
@@ -226,8 +224,3 @@ def test_loihi1_sends_only_binary_spikes_and_gives_the_same_layers(shared, expor
     for layer in graph.layers:
         assert runs[0].signals[layer].any()
         assert (runs[0].signals[layer] == runs[1].signals[layer]).all(), layer
-
-
-def test_the_ceiling_counts_the_rows_that_native_adds():
-    run = SimpleNamespace(signals={"x": np.array([1, 1, 0, 2, 2], np.uint8).reshape(5, 1, 1, 1)})
-    assert changes(Kernel(("x",), np.ones((7, 1))), run) == 4

@@ -1,7 +1,6 @@
 """Writing a bundle."""
 
 import hashlib
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from s3t_deploy.ir.graph import Graph, Stage
 from s3t_deploy.ir.host_ops import WHOLE_MODEL, HostProgram
 from s3t_deploy.ir.nir_names import DT
 from s3t_deploy.ir.population import Population
+from s3t_deploy.version import VERSION
 
 
 def write_bundle(folder: Path, graph: Graph, **facts: Any) -> None:
@@ -30,7 +30,7 @@ def write_bundle(folder: Path, graph: Graph, **facts: Any) -> None:
             file = _write_populations(folder, f"chip/stage_{index}.nir", stage, graph)
             (inputs, outputs), names = ports(stage, graph), [population.name for population in stage.nodes]
             records.append(ChipStage(**file, inputs=inputs, outputs=outputs, populations=names))
-    written_by = f"s3t-deploy {version('s3t-deploy')}"
+    written_by = f"s3t-deploy {VERSION}"
     manifest = Manifest(written_by=written_by, program=_program(graph), dt=DT, stages=records, **facts).sealed()
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
 

@@ -1,0 +1,3 @@
+"""The release, which both distributions share."""
+
+VERSION = "0.2.0"
