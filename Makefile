@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow test-all faults docs lint bench
 
 # In a folder of its own, so that it replaces no bundle or clip of the user's.
 demo: $(READY)
@@ -17,10 +17,24 @@ demo: $(READY)
 	$(BIN)/s3t-deploy simulate demo/live --stream demo/room.npy --events --watch
 
 # glibc would hand each large array back to the kernel, and page faults are dear on virtual machines.
-test: export MALLOC_MMAP_THRESHOLD_ = 1000000000
-test: export MALLOC_TRIM_THRESHOLD_ = 2000000000
+test test-slow faults: export MALLOC_MMAP_THRESHOLD_ = 1000000000
+test test-slow faults: export MALLOC_TRIM_THRESHOLD_ = 2000000000
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
+
+test-all: test test-slow
+
+faults: $(READY)
+	$(BIN)/python -m tests.planted_faults
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build --strict
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --no-deps pbr sinabs==3.1.3  # which pins an older NIR

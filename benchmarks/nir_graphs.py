@@ -34,7 +34,8 @@ def exports() -> None:
         sums = expected["output"].sum(axis=1)
         error, same = np.abs(native - sums).sum() / np.abs(sums).sum(), all((each == native).all() for each in others)
         print(
-            f"{folder.name:32} {wrong} of {about['spikes']:,} spikes differ in float; {error:.1%} at 8 bits; equal: {same}"
+            f"{folder.name:32} {wrong} of {about['spikes']:,} spikes differ in float; {error:.1%} at 8 bits; "
+            f"equal: {same}"
         )
 
 
@@ -83,7 +84,8 @@ def against_sinabs() -> None:
     ms = {size: 1e3 * seconds / len(inputs) for size, seconds in race(rivals, rounds=3).items()}
     theirs, size = min((ms[size], size) for size in models)
     print(
-        f"N-MNIST CNN: Sinabs {theirs:.1f} ms a recording in batches of {size}, native {ms[0]:.2f} ms, {theirs / ms[0]:.1f} times"
+        f"N-MNIST CNN: Sinabs {theirs:.1f} ms a recording in batches of {size}, native {ms[0]:.2f} ms, "
+        f"{theirs / ms[0]:.1f} times"
     )
 
 

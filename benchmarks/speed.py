@@ -94,11 +94,13 @@ def against_the_release() -> None:
         assert (rivals["then"]() == rivals["now"]()).all()
         then, now = (1e3 * seconds / CLIPS for seconds in race(rivals, rounds=41).values())
     print(
-        f"Native of {RELEASE}: {then:.2f} ms a clip; now {now:.2f} ms with the same scores, {then / now:.2f} times as fast"
+        f"Native of {RELEASE}: {then:.2f} ms a clip; now {now:.2f} ms with the same scores, "
+        f"{then / now:.2f} times as fast"
     )
     limit, parts = ceiling.describe_limit(native.engine, native.task, clips)
     print(
-        f"Limit at this CPU's measured rates: {limit * 1e3:.2f} ms; native takes {now / limit / 1e3:.1f} times that\n{parts}"
+        f"Limit at this CPU's measured rates: {limit * 1e3:.2f} ms; "
+        f"native takes {now / limit / 1e3:.1f} times that\n{parts}"
     )
 
 

@@ -2,6 +2,7 @@ import functools
 import os
 import tarfile
 import warnings
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ()))
+    terminalreporter.write_line(f"{reasons.total()} tests were skipped.")
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"  {count} because {reason}")
 
 
 @pytest.fixture(scope="session")
