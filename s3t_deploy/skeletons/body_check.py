@@ -9,7 +9,7 @@ from s3t_deploy.skeletons.skeleton import Skeleton
 
 NO_BONES = 0.62  # a slack above this is no body: real ones have 0.2 to 0.5, and shuffled joints about 1
 _FEWEST_JOINTS = 12  # with fewer, most pairs of joints are bones
-_CLEARLY_TIGHTER = 0.9
+_CLEARLY_TIGHTER, _AS_LONG = 0.9, 1.01
 _UPRIGHT = 0.75  # the cosine of a body's axis with the vertical
 _HIGHEST_SCORE = 1.25  # OpenPose's can pass 1
 _SAMPLED = 16
@@ -21,21 +21,30 @@ def sampled(bodies: Array) -> Array:
 
 def slack(bodies: Array, skeleton: Skeleton) -> float:
     """The mean length of a bone over the mean distance of any two joints."""
+    return _bone_lengths(bodies, skeleton)[0]
+
+
+def _bone_lengths(bodies: Array, skeleton: Skeleton) -> tuple[float, float]:
+    """(of the mean bone, of the longest), over the mean distance of any two joints."""
     if skeleton.count < _FEWEST_JOINTS or not skeleton.links:
-        return 0
+        return 0, 0
     distances = np.linalg.norm(bodies[:, :, None] - bodies[:, None], axis=-1)
     bones, pairs = distances[(slice(None), *np.transpose(skeleton.links))], distances[distances > 0]
-    bones = bones[np.isfinite(bones)]
-    return float(bones.mean() / pairs.mean()) if bones.size and pairs.size else 0
+    if not np.isfinite(bones).any() or not pairs.size:
+        return 0, 0
+    return float(np.nanmean(bones) / pairs.mean()), float(np.nanmax(_middle(bones.T)) / pairs.mean())
 
 
 def tightest(bodies: Array, candidates: Sequence[Skeleton]) -> tuple[Skeleton, bool]:
-    """(the first candidate unless another's bones clearly fit better, whether its bones are bones)."""
-    slacks = [slack(bodies, each) for each in candidates]
-    best = int(np.argmin(slacks))
-    if slacks[best] > min(NO_BONES, _CLEARLY_TIGHTER * slacks[0]):
-        best = 0
-    return candidates[best], slacks[best] <= NO_BONES
+    """(the first candidate unless another's bones clearly fit better, whether its bones are bones).
+
+    The mean bone alone misleads: a wrong reading that strings the points of a face together has many short ones.
+    """
+    mean, longest = np.transpose([_bone_lengths(bodies, each) for each in candidates])
+    clearly = (mean < _CLEARLY_TIGHTER * mean[0]) | (longest < _CLEARLY_TIGHTER * longest[0])
+    better = clearly & (mean <= NO_BONES) & ((longest <= _AS_LONG * longest[0]) | (mean[0] > NO_BONES))
+    best = int(np.where(better, mean * longest, np.inf).argmin())
+    return candidates[best], bool(mean[best] <= NO_BONES)
 
 
 def is_score(bodies: Array, skeleton: Skeleton) -> bool:

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from s3t_deploy import DeployError
 from s3t_deploy.skeletons.anatomy import landmark
+from s3t_deploy.skeletons.body_check import tightest
 from s3t_deploy.skeletons.clips import Clip, Reading
 from s3t_deploy.skeletons.conversion import conform
 from s3t_deploy.skeletons.joint_map import joint_map
@@ -62,6 +63,16 @@ def test_a_person_who_falls_or_lies_is_no_error(about, degrees):
 @given(st.integers(0, 999))
 def test_shuffled_joints_are_not_bones(seed):
     assert "not bones" in read(CLIP[:, np.random.default_rng(seed).permutation(20)])[1][0]
+
+
+@pytest.mark.parametrize("squeeze", [1, 0.75, 0.5])
+@pytest.mark.parametrize("degrees", [0, 45, 80])
+@pytest.mark.parametrize(("name", "other"), [("coco-17", "h36m-17"), ("h36m-17", "coco-17")])
+def test_skeletons_of_as_many_joints_are_told_apart_in_any_picture(name, other, degrees, squeeze):
+    ours, theirs = shipped()[name], shipped()[other]
+    turned = CLIP @ Rotation.from_euler("y", degrees, degrees=True).as_matrix()
+    picture = joint_map(shipped()["nw-ucla"], ours).apply(turned)[..., :2] * [squeeze, 1]
+    assert tightest(picture, [ours, theirs]) == tightest(picture, [theirs, ours]) == (ours, True)
 
 
 def test_a_joint_at_zero_is_lost_unless_the_clip_is_centred_on_it():
