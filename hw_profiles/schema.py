@@ -8,10 +8,6 @@ from s3t_deploy.formats.profile_v2 import ProfileV2
 
 
 class Profile(ProfileV2):
-    def __reduce__(self) -> tuple[object, ...]:
-        """Pickle cannot name the generic classes of the facts, so a profile travels as JSON."""
-        return Profile.model_validate_json, (self.model_dump_json(),)
-
     def facts(self) -> Iterator[tuple[str, Fact[Any]]]:
         for section in ("capabilities", "arithmetic", "core", "chip", "boards", "costs"):
             for name, fact in dict(getattr(self, section)).items():

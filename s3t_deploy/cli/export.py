@@ -115,9 +115,9 @@ def _describe(result: "Export") -> list[str]:
         *ops,
         f"Wrote {result.bundle} for {result.target}, with {bits}-bit weights{calibrated}. "
         "Every weight, bias, threshold and sum is within range.",
-        str(result.fit or "Fits no number of cores (estimated)"),
         *result.remarks,
         *([f"Needs microcode: {listing(result.needs_microcode, 8)}"] if result.needs_microcode else []),
+        str(result.fit or "Fits no number of cores (estimated)"),
     ]
 
 

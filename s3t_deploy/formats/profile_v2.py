@@ -34,6 +34,10 @@ class ProfileV2(v1.ProfileV1):
     arithmetic: Arithmetic
     capabilities: Capabilities
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle cannot name the generic classes of the facts, so a profile travels as JSON."""
+        return type(self).model_validate_json, (self.model_dump_json(),)
+
 
 def upgrade(profile: v1.ProfileV1) -> ProfileV2:
     return ProfileV2.model_validate(profile.model_dump())

@@ -41,6 +41,6 @@ def load_model(source: ModelSource) -> Model:
                 )
             return pkgutil.resolve_name(front_end.load)(source)
     raise DeployError(
-        f"{source.path} is not {' or '.join(front_end.name for front_end in FRONT_ENDS)}: its keys are "
+        f"{source.path} is not {' or '.join(sorted((each.name for each in FRONT_ENDS), reverse=True))}: its keys are "
         f"{listing(source.weights, 3)}. Give one of those."
     )

@@ -70,7 +70,7 @@ def _one(partition: str, candidate: Candidate, most_cores: int | None) -> Fitted
             f"A step takes {span(after)} us, against {span(before)} packed tightly (estimated, {_basis(candidate)})."
         )
     if hint and tiling.chips > 1:
-        result.remarks.append(f"That spills past one chip. To pack it tighter with the same spikes, try {hint}.")
+        result.remarks.append(f"The model spills past one chip. To pack it tighter with the same spikes, try {hint}.")
     result.fit = fit_of(tiling)
     return result
 

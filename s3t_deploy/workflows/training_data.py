@@ -86,6 +86,7 @@ def _skeletons(
     """(the model's, the data's). The config's counts first; else the data's, unless that only reorders the init's."""
     arguments, stated = config["model_args"], stated_skeleton(config)
     count = arguments.get("num_nodes", arguments.get("num_points"))
+    count = 25 if count == 24 and "num_points" in arguments else count  # SkateFormer leaves out one of NTU's joints
     usual = stated or (init.recipe.body if init else shipped().get(AUTHORS.get(count, "")))  # type: ignore[arg-type]
     found = _skeleton_of(Path(data), reading, usual)
     if init and init.recipe.revision != "current":
