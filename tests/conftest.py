@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import s3t_deploy
 from s3t_deploy.runtime.engines.lava.install import why_unavailable
 from tests.helpers import EXAMPLE, EXAMPLES, NOISE, SHARED
+from tests.zoo import write_zoo
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -37,6 +38,12 @@ def shared():
     if not (SHARED / "checkpoints").is_dir():
         pytest.skip("the reference checkpoints and data are not in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    """Laid out as `shared` is."""
+    return write_zoo(tmp_path_factory.mktemp("zoo"))
 
 
 @pytest.fixture(scope="session")

@@ -62,10 +62,13 @@ def firing_model(seed=0, **settings):
         if name.endswith(("logit", "learned_topology")):
             torch.nn.init.normal_(parameter, std=2)
         if name.endswith(("proj_k.1.bias", "proj_v.1.bias")):
-            torch.nn.init.constant_(parameter, 0.6)
+            torch.nn.init.constant_(parameter, 1.6 if model.settings.revision == "first" else 0.6)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.momentum = 1.0
+        if isinstance(module, torch.nn.BatchNorm2d) and model.settings.revision == "first":  # which halves each input
+            module.weight.data *= 2.5
+            module.bias.data *= 2.5
     clips = random_clips(4, 8, model.settings.num_person, model.settings.num_nodes)
     with torch.no_grad():
         model(torch.tensor(clips).permute(0, 4, 1, 3, 2))

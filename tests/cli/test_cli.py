@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import s3t_deploy
 from s3t_deploy.runtime.engines.lava import install
-from tests.helpers import EXAMPLE, cli, cli_json, refusal, sitting_down
+from s3t_deploy.skeletons.clips import Reading
+from tests.helpers import EXAMPLE, cli, cli_json, read_model, refusal, run_clips, sitting_down
 
 
 @pytest.fixture
@@ -22,9 +23,10 @@ def clip(tmp_path):
 
 
 @pytest.fixture
-def folder(ucla, tmp_path):
-    for path in sorted((ucla / "val").iterdir())[::40]:
-        shutil.copy(path, tmp_path)
+def folder(tmp_path):
+    for index in range(12):
+        frames = sitting_down(30 + index, 10 * index - 60)[:: 1 - index % 2 * 2]
+        (tmp_path / f"{index:02}.json").write_text(json.dumps({"skeletons": frames.tolist(), "label": 5 + index % 3}))
     return tmp_path
 
 
@@ -48,6 +50,16 @@ def test_the_two_commands(lava, clip, monkeypatch):
     assert simulated.stdout.startswith("Prediction: sit down (class 4), simulated on lava")
     assert "How the prediction formed" in simulated.stdout
     assert "blocks.*.attn.lif_buffer" in simulated.stdout
+
+
+def test_a_checkpoint_runs_in_float64_and_its_bundle_on_the_same_scale(example):
+    model, clip = read_model(EXAMPLE), sitting_down()
+    exact = run_clips(
+        model.engine(), model.task.prepare(model.task.from_array(clip, Reading()))[0][None]
+    ).prefix_logits[-1]
+    assert_array_equal(s3t_deploy.evaluate(EXAMPLE / "best_model.pth", data=(clip[None], [4])).scores, exact)
+    logits = s3t_deploy.simulate(example, stream=clip, backend="native").logits
+    assert np.corrcoef(logits, exact[0])[0, 1] > 0.97 and abs(np.std(logits) / exact.std() - 1) < 0.1
 
 
 def test_simulate_gives_logits_on_the_models_scale(shared, ucla, exported):
@@ -74,9 +86,11 @@ def test_evaluate_scores_are_simulates_for_any_thread_count(example, folder, tmp
     assert "--force" in refusal("evaluate", example, "--data", folder, "--scores", out / "1.npz")
 
 
-def test_evaluate_runs_a_checkpoint_in_float64(shared, folder, tmp_path_factory):
+def test_evaluate_runs_a_checkpoint_in_float64(shared, ucla, tmp_path, tmp_path_factory):
+    for path in sorted((ucla / "val").iterdir())[::40]:
+        shutil.copy(path, tmp_path)
     scores = tmp_path_factory.mktemp("out") / "scores.npz"
-    result = cli("evaluate", shared / "checkpoints/ucla-small/best_model.pth", "--data", folder, "--scores", scores)
+    result = cli("evaluate", shared / "checkpoints/ucla-small/best_model.pth", "--data", tmp_path, "--scores", scores)
     assert "12/12" in result.stderr  # the progress bar
     assert_allclose(np.load(scores)["scores"], np.load(shared / "checkpoints/ucla-small/expected.npz")["logits"][::40])
 
@@ -87,8 +101,8 @@ def test_a_bundle_runs_without_torch(example, clip):
         "s3t_deploy.simulate(sys.argv[1], stream=sys.argv[2], backend='native'); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, example, clip], text=True).split()
-    assert "onnxruntime" in modules
-    assert not {"torch", "lava", "onnx", "scipy", "numba", "matplotlib", "s3t_deploy.compiler"} & set(modules)
+    assert "llvmlite" in modules
+    assert not {"torch", "lava", "onnxruntime", "scipy", "numba", "matplotlib", "s3t_deploy.compiler"} & set(modules)
 
 
 def test_without_lava_native_runs_and_says_how_to_add_it(without_lava, example, clip):

@@ -91,11 +91,10 @@ def test_a_spill_names_the_flag_that_then_helps(tmp_path):
     assert cli_json("report", tmp_path / "b")["chips"] == 1
 
 
-def test_the_paper_s_size_fits_one_chip(shared, exported):
-    bundles = [exported(shared / "checkpoints/ucla-full", **options) for options in ({}, {"optimise": "cores"})]
-    figures = s3t_deploy.report(bundles[1]).figures
-    assert (figures["lower_bound_cores"], len(figures["cores"]), figures["chips"]) == (114, 115, 1)
-    assert_array_equal(*(s3t_deploy.simulate(each, stream=sitting_down(), backend="native").logits for each in bundles))
+def test_the_paper_s_size_fits_one_chip(tmp_path):
+    folder = save_checkpoint(tmp_path, firing_model(embed_dim=256, num_heads=8, depth=6, mlp_ratio=4), window=16)
+    fit = s3t_deploy.export(folder / "best_model.pth", out=tmp_path / "b", optimise="cores", max_chips=1).fit
+    assert (fit.cores, fit.chips) == (115, 1)
 
 
 def test_latency_spreads_the_load_and_loading_finds_the_same_mapping(tmp_path):

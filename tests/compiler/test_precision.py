@@ -13,10 +13,12 @@ from s3t_deploy.frontends.s3t_lowering import lower
 from s3t_deploy.ir.synapses import Routing
 from s3t_deploy.runtime.bundle import load_bundle
 from tests.helpers import (
+    EXAMPLE,
     assert_same_run,
     cli,
     cli_json,
     firing_model,
+    random_clips,
     refusal,
     run_bundle,
     save_checkpoint,
@@ -29,6 +31,7 @@ def routing(graph):
     return np.stack([g.weight for p in graph.populations for g in p.synapses if isinstance(g, Routing)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "points"),
     [({"weight_bits": 4}, 1.5), ({"prune_routing": 0.5}, 1.5), ({"partition": "on-chip"}, 2)],
@@ -41,6 +44,25 @@ def test_the_papers_size_keeps_its_accuracy(shared, exported, ucla, options, poi
     exact = (expected["logits"].argmax(1) == expected["labels"]).mean()
     assert s3t_deploy.evaluate(bundle, data=ucla / "val").top1 >= exact - points / 100
     assert (routing(load_bundle(bundle).graph) > 0).mean() <= 1 - options.get("prune_routing", 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [
+        ({}, 0.0047),
+        ({"weight_bits": 4}, 0.06),
+        ({"weight_bits": 4, "calibrate": True}, 0.047),
+        ({"weight_bits": 2, "calibrate": True}, 0.17),
+        ({"partition": "on-chip"}, 0.0047),
+    ],
+)
+def test_each_layer_keeps_close_to_its_float_self(zoo, tmp_path, options, most):
+    """The mean share of spikes that differ, given the same input. Each bound is just above what is reached."""
+    model, clips = zoo / "checkpoints/small/best_model.pth", random_clips(32, 8, 1, 20, seed=2)
+    s3t_deploy.export(model, out=tmp_path, **options | ({"calibrate": clips[8:]} if "calibrate" in options else {}))
+    layers = s3t_deploy.verify(tmp_path, model=model, data=clips[:8], lava_clips=0, min_agreement=0).layers
+    assert min(layer.firing_rate for layer in layers) > 0.01
+    assert most / 2 < np.mean([layer.same_input for layer in layers]) < most
 
 
 @given(seed=st.integers(0, 99), bits=st.integers(2, 6))
@@ -60,7 +82,10 @@ def test_pruning_keeps_each_joints_sum(share):
     graph = lower(firing_model().double(), 6)
     pruned = routing(prune_routing(graph, share))
     assert_allclose(pruned.sum(axis=-1), routing(graph).sum(axis=-1))
-    assert abs((pruned == 0).mean() - share) <= 0.05
+    assert ((pruned == 0).sum(axis=-1) == min(round(20 * share), 19)).all()
+    assert (
+        np.where(pruned > 0, routing(graph), np.inf).min(-1) >= np.where(pruned > 0, 0, routing(graph)).max(-1)
+    ).all()
 
 
 def test_bits_by_layer(tmp_path):
@@ -72,33 +97,33 @@ def test_bits_by_layer(tmp_path):
     assert len(np.unique(load_bundle(tmp_path / "b").graph.by_name["blocks.1.mlp.lif2"].synapses[0].weight)) == 4
 
 
-def test_savings_show_in_the_report(shared, exported, tmp_path):
-    (tmp_path / "tight.toml").write_text('extends = "loihi2"\n[core]\nsynapse_words = 750\n')
+def test_savings_show_in_the_report(exported, tmp_path):
+    (tmp_path / "tight.toml").write_text('extends = "loihi2"\n[core]\nsynapse_words = 1500\n')
 
     def figures(**options):
-        bundle = exported(shared / "checkpoints/ucla-small", target=tmp_path / "tight.toml", **options)
+        bundle = exported(EXAMPLE, target=tmp_path / "tight.toml", **options)
         return s3t_deploy.report(bundle, stream=tmp_path / "clip.npy").figures
 
     np.save(tmp_path / "clip.npy", sitting_down())
     full, narrow, pruned = figures(), figures(weight_bits=3), figures(prune_routing=0.5)
     assert full["limited_by"] == "synapse_words" and len(narrow["cores"]) < len(full["cores"])
+    assert narrow["activity"]["synops"] < full["activity"]["synops"]  # after pruning, later layers may fire more
     for saving in (narrow, pruned):
         assert saving["totals"]["synapse_bytes"] < full["totals"]["synapse_bytes"]
-        assert saving["activity"]["synops"] < full["activity"]["synops"]
         assert 0 < saving["activity"]["routing_synops"] < full["activity"]["routing_synops"]
 
 
 @pytest.mark.parametrize("backend", ["native", "lava", "cores"], indirect=True)
-@pytest.mark.parametrize("name", ["ucla-small", "variants/first-plain"])
-def test_engines_agree_with_whole_blocks_on_the_chip(shared, exported, name, backend):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize("name", ["small", "variants/first-plain"])
+def test_engines_agree_with_whole_blocks_on_the_chip(zoo, exported, name, backend):
+    folder = zoo / "checkpoints" / name
     bundle, clips = exported(folder, partition="on-chip"), traced_clips(folder)[:2]
     assert [stage.place for stage in load_bundle(bundle).manifest.stages] == ["host", "chip", "host"]
     assert_same_run(run_bundle(bundle, backend, clips), run_bundle(bundle, "reference", clips))
 
 
-def test_the_report_costs_both_partitions_from_either_bundle(shared, exported, tmp_path):
-    folder = shared / "checkpoints/ucla-small"
+def test_the_report_costs_both_partitions_from_either_bundle(exported, tmp_path):
+    folder = EXAMPLE
     np.save(clip := tmp_path / "clip.npy", sitting_down())
     paper, on_chip = (
         cli_json("report", exported(folder, **options), "--stream", clip)["partitions"]

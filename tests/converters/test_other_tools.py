@@ -47,9 +47,9 @@ def float_signals(folder):
         return one_row(lowered) | one_row(run_clips(engine, clips)), engine.graph
 
 
-@pytest.mark.parametrize("name", ["ucla-small", "variants/bone-motion-leak", "variants/first-no-topology-no-atg"])
-def test_nirtorch_runs_the_float_stages(shared, exported, name):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize("name", ["small", "variants/bone-motion-leak", "variants/first-no-topology-no-atg"])
+def test_nirtorch_runs_the_float_stages(zoo, exported, name):
+    folder = zoo / "checkpoints" / name
     (signals, graph), found = float_signals(folder), {}
     for path in (exported(folder, formats=FORMATS) / "nir-float").iterdir():
         found |= run_nir(path, signals)
@@ -58,9 +58,9 @@ def test_nirtorch_runs_the_float_stages(shared, exported, name):
         assert np.count_nonzero(found[layer] != signals[layer]) <= 0.001 * signals[layer].sum(), layer
 
 
-def test_stock_nodes_spell_the_on_chip_gate(shared, exported):
+def test_stock_nodes_spell_the_on_chip_gate(zoo, exported):
     """NIR's memory is real-valued and the chip's has ten fraction bits, so a rare level differs by one."""
-    folder = shared / "checkpoints/ucla-small"
+    folder = zoo / "checkpoints/small"
     bundle, clips, name = exported(folder, partition="on-chip"), traced_clips(folder)[:1], "blocks.0.attn.s3_engine"
     signals = one_row(run_bundle(bundle, "native", clips))
     graph = nir.read(bundle / "chip/stage_0.nir")
@@ -73,10 +73,10 @@ def test_stock_nodes_spell_the_on_chip_gate(shared, exported):
     assert np.abs(error).max() <= 1 and np.count_nonzero(error) < 0.005 * np.count_nonzero(signals[name])
 
 
-def test_snntorch_runs_a_projection_and_its_lif(shared, exported):
+def test_snntorch_runs_a_projection_and_its_lif(zoo, exported):
     from snntorch.import_nir import import_from_nir
 
-    folder, layer = shared / "checkpoints/ucla-small", "blocks.0.attn.lif_v"
+    folder, layer = zoo / "checkpoints/small", "blocks.0.attn.lif_v"
     signals, _ = float_signals(folder)
     nodes = nir.read(exported(folder, formats=FORMATS) / "nir-float/stage_0.nir").nodes
     conv, lif = nodes[f"{layer}.synapses_0"], nodes[layer]
@@ -101,17 +101,17 @@ def run_onnx(model, clips):
     return np.array(logits)
 
 
-@pytest.mark.parametrize("name", ["ucla-small", *VARIANTS])
-def test_the_whole_model_in_onnx_equals_pytorch_in_float64(shared, name):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize("name", ["small", *VARIANTS])
+def test_the_whole_model_in_onnx_equals_pytorch_in_float64(zoo, name):
+    folder = zoo / "checkpoints" / name
     checkpoint, clips = load_checkpoint(folder / "best_model.pth"), traced_clips(folder)
     model = to_float_onnx(lower(checkpoint.model, checkpoint.recipe.window), np.float64)
     expected = np.load(folder / "expected.npz")["traced_prefix_logits"]
     assert_allclose(run_onnx(model.SerializeToString(), clips), expected, atol=1e-8)
 
 
-def test_the_written_onnx_file_follows_pytorch(shared, exported):
-    folder = shared / "checkpoints/ucla-small"
+def test_the_written_onnx_file_follows_pytorch(zoo, exported):
+    folder = zoo / "checkpoints/small"
     path = exported(folder, formats=FORMATS) / "onnx/model.onnx"
     onnx.checker.check_model(path, full_check=True)
     found, expected = run_onnx(path, traced_clips(folder)), np.load(folder / "expected.npz")["traced_prefix_logits"]

@@ -36,23 +36,16 @@ def verify(bundle, folder, *options):
     return document
 
 
-def test_a_true_bundle_passes_at_every_level(shared, lava, exported, ucla):
-    folder = shared / "checkpoints/ucla-small"
-    arguments = (
-        "verify",
-        exported(folder),
-        "--model",
-        folder / "best_model.pth",
-        "--data",
-        ucla / "val",
-        "--clips",
-        30,
+def test_a_true_bundle_passes_at_every_level(lava, example, tmp_path):
+    np.save(
+        data := tmp_path / "clips.npy", [sitting_down(36, turn)[::way] for turn in (-40, 10, 60) for way in (1, -1)]
     )
-    result = cli_json(*arguments)
-    assert result["passed"] and result["agreement"] >= 0.9 and result["clips"] == 30
+    arguments = "verify", example, "--model", EXAMPLE / "best_model.pth", "--data", data, "--clips", 4
+    result = cli_json(*arguments, "--lava-clips", 1)
+    assert result["passed"] and result["agreement"] == 1 and result["clips"] == 4
     assert result["levels"]["lowered"]["max_logit_error"] < 1e-9 and result["first_difference"]["lowered"] is None
     assert result["first_difference"]["bundle"]["layer"] == "lif_in"
-    assert (result["lava"]["clips"], result["lava"]["differing"]) == (4, 0) and result["lava"]["spikes"] > 1e5
+    assert (result["lava"]["clips"], result["lava"]["differing"]) == (1, 0) and result["lava"]["spikes"] > 1e5
     last = next(layer for layer in result["layers"] if layer["name"] == "blocks.1.mlp.lif2")
     assert 0 < last["same_input"] < 0.03 < last["accumulated"]
     assert "Passed" in cli(*arguments[:-1], 2, "--lava-clips", 0, "--all-parameters").stdout
@@ -98,8 +91,8 @@ def test_a_planted_fault_is_named(folder, exported, tmp_path, fault, layer, caus
 
 @pytest.mark.filterwarnings("ignore::s3t_deploy.errors.DeployWarning")
 @pytest.mark.parametrize("index", range(len(VARIANTS)))
-def test_honest_bundles_have_no_fault(shared, tmp_path, index):
-    model, data = shared / "checkpoints" / VARIANTS[index] / "best_model.pth", shared / "data/ntu-like.npz"
+def test_honest_bundles_have_no_fault(zoo, tmp_path, index):
+    model, data = zoo / "checkpoints" / VARIANTS[index] / "best_model.pth", zoo / "data/ntu-like.npz"
     calibrated = {"calibrate": data, "split": "test"}
     choices = [
         {"weight_bits": 2},

@@ -170,15 +170,14 @@ def test_intels_own_tile_takes_72_percent_of_the_entries():
     assert (usage.neurons, usage.synapse_words, usage.entries / 20_000) == (3584, 10_752, 0.7204)
 
 
-def test_the_papers_size_packs_tightly_and_is_placed_well(shared, exported):
-    graph = load_bundle(exported(shared / "checkpoints/ucla-full")).graph
-    mapped = map_graph(graph, LOIHI2)
-    assert len(mapped.tiling.cores) <= 1.3 * mapped.tiling.scarcest[1]
+def test_the_papers_size_packs_tightly_and_is_placed_well():
+    mapped = map_graph(integer_graph(LOIHI2, embed_dim=256, num_heads=8, depth=6, mlp_ratio=4), LOIHI2)
+    assert (len(mapped.tiling.cores), mapped.tiling.scarcest) == (131, ("neurons", 122))
     traffic, placement = wired_traffic(mapped.routes), mapped.placement
     random = np.random.default_rng(0)
     shuffled = (replace(placement, slots=random.permutation(placement.mesh.slots)) for _ in range(200))
     assert placement.random_hops(*traffic) == pytest.approx(np.mean([p.hops(*traffic) for p in shuffled]), rel=0.02)
-    assert placement.hops(*traffic) <= placement.random_hops(*traffic) / 2
+    assert placement.hops(*traffic) <= 0.2 * placement.random_hops(*traffic)
     assert placement.hops(*traffic) < replace(placement, slots=np.arange(len(placement.slots))).hops(*traffic)
     assert (place(mapped.tiling, mapped.routes, 0).slots == placement.slots).all()
     assert (place(mapped.tiling, mapped.routes, 1).slots != placement.slots).any()
@@ -199,23 +198,22 @@ def test_a_message_goes_along_x_and_then_along_y(sender, receiver):
 @pytest.mark.parametrize(
     ("name", "options", "backend"),
     [
-        *((name, {}, backend) for name in ("ucla-small", "variants/plain") for backend in ("cores", "lava-cores")),
-        ("ucla-full", {}, "cores"),
+        *((name, {}, backend) for name in ("small", "variants/plain") for backend in ("cores", "lava-cores")),
         ("variants/plain", {"persons": "in-turn"}, "lava-cores"),
-        *(("ucla-small", {"target": "loihi1"}, backend) for backend in ("cores", "lava", "reference")),
+        *(("small", {"target": "loihi1"}, backend) for backend in ("cores", "lava", "reference")),
         *(("variants/first-plain", {"target": "loihi1"}, backend) for backend in ("cores", "lava")),
     ],
     indirect=["backend"],
 )
-def test_mapped_cores_give_natives_spikes(shared, exported, name, options, backend):
-    folder = shared / "checkpoints" / name
+def test_mapped_cores_give_natives_spikes(zoo, exported, name, options, backend):
+    folder = zoo / "checkpoints" / name
     bundle, clips = exported(folder, **options), traced_clips(folder)[:2]
     assert_same_run(run_bundle(bundle, backend, clips), run_bundle(bundle, "native", clips))
 
 
-@pytest.mark.parametrize("name", ["ucla-small", "variants/first-plain"])
-def test_loihi1_sends_only_binary_spikes_and_gives_the_same_layers(shared, exported, name):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize("name", ["small", "variants/first-plain"])
+def test_loihi1_sends_only_binary_spikes_and_gives_the_same_layers(zoo, exported, name):
+    folder = zoo / "checkpoints" / name
     binary, graded = exported(folder, target="loihi1"), exported(folder)
     graph = load_bundle(binary).graph
     assert not graph.on_chip(graph.layers[0])
@@ -224,3 +222,13 @@ def test_loihi1_sends_only_binary_spikes_and_gives_the_same_layers(shared, expor
     for layer in graph.layers:
         assert runs[0].signals[layer].any()
         assert (runs[0].signals[layer] == runs[1].signals[layer]).all(), layer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "backend"), [({}, "cores"), ({"optimise": "cores"}, "lava-cores")], indirect=["backend"]
+)
+def test_the_trained_paper_size_model_runs_on_its_cores(shared, exported, options, backend):
+    folder = shared / "checkpoints/ucla-full"
+    bundle, clips = exported(folder, **options), traced_clips(folder)[:1]
+    assert_same_run(run_bundle(bundle, backend, clips), run_bundle(bundle, "native", clips))

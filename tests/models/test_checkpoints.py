@@ -100,8 +100,8 @@ def test_a_lone_checkpoint_exports_with_a_list_of_assumptions(path, example):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_shapes_and_structure_are_read_from_the_weights(shared, tmp_path, name):
-    original = shared / "checkpoints" / name / "best_model.pth"
+def test_shapes_and_structure_are_read_from_the_weights(zoo, tmp_path, name):
+    original = zoo / "checkpoints" / name / "best_model.pth"
     with pytest.warns(DeployWarning, match="no config.yaml"):
         lone = load_checkpoint(shutil.copy(original, tmp_path / "model.pt")).model.settings
     fields = {"revision", "num_nodes", "num_person", "embed_dim", "depth", "num_heads", "mlp_ratio", "lstr_mode"}

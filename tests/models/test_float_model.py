@@ -50,6 +50,7 @@ def test_every_traced_spike_from_the_raw_clips(shared, ucla, name, engine):
         assert_allclose(run_clips(runner, clips[sample]).prefix_logits[-1], expected["logits"][sample], atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_trained_first_revision_matches_by_prediction(shared, ucla, engine):
     checkpoint = read_model(shared / "checkpoints/ucla-small-first")

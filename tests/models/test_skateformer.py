@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +14,34 @@ from s3t_deploy.models.config import read_config
 from s3t_deploy.models.skateformer import SkateFormer, SkateSettings
 from s3t_deploy.skeletons.recipe import Recipe, preprocess
 from s3t_deploy.training.plan import RECIPES
-from tests.helpers import NOISE, cli, cli_json, refusal, save_labelled
+from tests.helpers import cli, cli_json, refusal, save_labelled, sitting_down
 
 
 @pytest.fixture(scope="module")
-def weights(shared):
-    return shared / "checkpoints/skateformer-ucla/weights.pt"
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "c.yaml").write_text(f"_base_: {RECIPES}/skateformer-ucla.yaml\ntrain_args: {{batch_size: 2}}\n")
+    return cli_json(
+        "train",
+        folder / "c.yaml",
+        "--data",
+        save_labelled(folder / "clips.npz", 2),
+        "--epochs",
+        3,
+        "--out",
+        folder / "run",
+    )
+
+
+@pytest.fixture(scope="module")
+def weights(trained):
+    return Path(trained["checkpoint"])
+
+
+@pytest.fixture
+def clip(tmp_path):
+    np.save(tmp_path / "clip.npy", sitting_down())
+    return tmp_path / "clip.npy"
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +49,17 @@ def bundle(weights, tmp_path_factory):
     return s3t_deploy.export(weights, "cpu", out=tmp_path_factory.mktemp("skate")).bundle
 
 
-@pytest.mark.parametrize(("source", "every"), [("weights", 16), ("bundle", 8)])
-def test_logits_equal_the_authors(request, weights, ucla, tmp_path, source, every):
+@pytest.mark.slow
+def test_logits_and_layout_equal_the_authors(shared, weights, ucla, tmp_path):
     """On a sample; benchmarks/accuracy.py compares every clip."""
-    for path in sorted((ucla / "val").iterdir())[::every]:
+    theirs = shared / "checkpoints/skateformer-ucla/weights.pt"
+    for path in sorted((ucla / "val").iterdir())[::24]:
         shutil.copy(path, tmp_path)
-    result = s3t_deploy.evaluate(request.getfixturevalue(source), data=tmp_path)
-    assert_allclose(result.scores, np.load(weights.with_name("expected.npz"))["logits"][::every], atol=1e-3, rtol=0)
+    expected = np.load(theirs.with_name("expected.npz"))["logits"][::24]
+    for model in (theirs, s3t_deploy.export(theirs, "cpu", out=tmp_path / ".bundle").bundle):
+        assert_allclose(s3t_deploy.evaluate(model, data=tmp_path).scores, expected, atol=1e-3, rtol=0)
+    ours, theirs = ({key: value.shape for key, value in torch.load(path).items()} for path in (weights, theirs))
+    assert ours == theirs
 
 
 @pytest.mark.parametrize(("recipe", "count"), [("skateformer-ucla", 1_925_921), ("skateformer-ntu60", 3_616_083)])
@@ -55,11 +82,14 @@ def test_ntu_frames_are_taken_as_the_authors_take_them(length):
     assert_allclose(found[:, 1, 7], expected, atol=1e-5)
 
 
-def test_the_host_only_bundle_in_other_commands(weights, bundle, ucla):
-    clip = min((ucla / "val").iterdir())
+def test_the_host_only_bundle_in_other_commands(weights, bundle, clip):
     result = cli_json("simulate", bundle, "--stream", clip)
     assert (result["backend"], result["spikes"]) == ("onnxruntime", {})
-    assert_allclose(result["logits"], np.load(weights.with_name("expected.npz"))["logits"][0], atol=1e-3)
+    assert_allclose(
+        result["logits"],
+        s3t_deploy.evaluate(weights, data=(sitting_down()[None], [4]), float32=True).scores[0],
+        atol=1e-3,
+    )
     assert "Prediction" in cli("simulate", bundle, "--stream", clip).stdout
     assert cli("simulate", bundle, "--stream", clip, "--window", 16).exit_code == 0
     assert cli_json("verify", bundle, "--model", weights, "--data", clip)["agreement"] == 1
@@ -81,19 +111,13 @@ def test_a_cut_state_dict_is_refused(weights, tmp_path):
     assert "stem.2.weight" in refusal("inspect", tmp_path / "w.pt")
 
 
-def test_train_writes_the_authors_state_dict(weights, tmp_path):
-    (tmp_path / "c.yaml").write_text(f"_base_: {RECIPES}/skateformer-ucla.yaml\ntrain_args: {{batch_size: 5}}\n")
-    data = save_labelled(tmp_path / "clips.npz", 10)
-    result = cli_json("train", tmp_path / "c.yaml", "--data", data, "--epochs", 3, "--out", tmp_path / "run")
-    assert result["history"][-1]["loss"] < result["history"][0]["loss"]
-    ours, theirs = ({k: v.shape for k, v in torch.load(path).items()} for path in (result["checkpoint"], weights))
-    assert ours == theirs
-    assert all(NOISE in each for each in cli_json("evaluate", result["checkpoint"], "--data", data)["warnings"])
+def test_train_lowers_the_loss(trained):
+    assert trained["history"][-1]["loss"] < trained["history"][0]["loss"]
 
 
-def test_compare_puts_both_kinds_side_by_side(bundle, example, ucla, tmp_path):
-    for path in sorted((ucla / "val").iterdir())[::60]:
-        shutil.copy(path, tmp_path)
+def test_compare_puts_both_kinds_side_by_side(bundle, example, tmp_path):
+    (tmp_path / "sit down").mkdir()
+    np.save(tmp_path / "sit down/clip.npy", sitting_down())
     arguments = ("compare", example, bundle, "--data", tmp_path, "--plot", tmp_path / "plot.png")
     spiking, dense = cli_json(*arguments)["models"]
     report = cli_json("report", example, "--data", tmp_path)

@@ -105,12 +105,12 @@ def test_the_papers_formula_on_the_papers_rates():
     assert energy.share_of_dense == pytest.approx(0.120, abs=0.0005)
 
 
-def test_persons_in_turn_take_half_the_neurons_for_twice_the_steps(shared, exported):
-    bundle, data = exported(shared / "checkpoints/variants/plain"), shared / "data/ntu-like.npz"
+def test_persons_in_turn_take_half_the_neurons_for_twice_the_steps(zoo, exported):
+    bundle, data = exported(zoo / "checkpoints/variants/plain"), zoo / "data/ntu-like.npz"
     both, turns = (cli_json("report", bundle, "--data", data, "--persons", way) for way in ("side-by-side", "in-turn"))
     assert (both["neurons"], both["activity"]["clips"]) == (2 * turns["neurons"], 8)
     assert both["activity"]["synops"] == turns["activity"]["synops"]
-    assert turns["cost"]["steps_a_clip"] - both["cost"]["steps_a_clip"] == 16
+    assert turns["cost"]["steps_a_clip"] - both["cost"]["steps_a_clip"] == 8
 
 
 def test_simulate_keeps_the_spikes_and_the_report_of_its_run(example, clip, tmp_path):
@@ -138,11 +138,10 @@ def test_a_model_that_does_not_fit_is_refused_with_what_would_help(tmp_path):
     assert cli(*export, "--max-chips", 6).stdout.splitlines()[-1].startswith("Fits 22 cores on 6 small chips")
 
 
-def test_too_many_cores_for_lava_are_refused(lava, shared, exported, clip):
-    message = refusal(
-        "simulate", exported(shared / "checkpoints/ucla-full"), "--stream", clip, "--backend", "lava-cores"
-    )
-    assert "at most 128" in message
+def test_too_many_cores_for_lava_are_refused(lava, exported, clip, tmp_path):
+    (tmp_path / "small.toml").write_text("extends = 'loihi2'\n[core]\nneurons = 600")
+    bundle = exported(EXAMPLE, target=tmp_path / "small.toml")
+    assert "at most 128" in refusal("simulate", bundle, "--stream", clip, "--backend", "lava-cores")
 
 
 def test_the_csv_has_a_row_a_core_and_no_formula(hostile, clip, tmp_path):

@@ -93,7 +93,7 @@ def test_the_wrong_stream_altogether_is_refused(live):
     assert result.exit_code == 1 and "2 joints" in result.stderr
 
 
-@pytest.mark.parametrize("backend", ["native", "lava"], indirect=True)
+@pytest.mark.parametrize("backend", ["native", pytest.param("lava", marks=pytest.mark.slow)], indirect=True)
 def test_the_start_is_flushed_at_the_frame_that_it_names(live, backend):
     event = piped(live, LINES)["events"][0]
     command = [*COMMAND, "simulate", live, "--stream", "-", "--json-lines", "--backend", backend]
@@ -113,7 +113,11 @@ def test_a_slow_back_end_says_that_it_falls_behind(live, monkeypatch):
 
 @pytest.mark.parametrize(
     ("backend", "options"),
-    [("lava", {}), ("reference", {"partition": "on-chip"}), ("cores", {"target": "loihi1"})],
+    [
+        ("lava", {}),
+        ("reference", {"partition": "on-chip"}),
+        pytest.param("cores", {"target": "loihi1"}, marks=pytest.mark.slow),
+    ],
     indirect=["backend"],
 )
 def test_back_ends_agree_over_a_thousand_frames_with_no_reset(exported, backend, options):

@@ -41,23 +41,23 @@ def logits(bundle):
     return s3t_deploy.simulate(bundle, stream=sitting_down(), backend="native").logits
 
 
-@pytest.mark.parametrize("name", ["ucla-small", "variants/first-plain", "variants/physical-spike-count"])
-def test_a_bundle_reads_back_as_the_graph_that_was_written(shared, exported, name):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize("name", ["small", "variants/first-plain", "variants/physical-spike-count"])
+def test_a_bundle_reads_back_as_the_graph_that_was_written(zoo, exported, name):
+    folder = zoo / "checkpoints" / name
     checkpoint = load_checkpoint(folder / "best_model.pth")
     written = quantise(lower(checkpoint.model, checkpoint.recipe.window), load_profile("loihi2")).graph
     clips = traced_clips(folder)
     assert_same_run(run_bundle(exported(folder), "reference", clips), run_clips(ReferenceEngine(written), clips))
 
 
-@pytest.mark.parametrize("name", ["ucla-small", "variants/first-plain"])
-def test_stock_tools_accept_every_file_in_a_fresh_process(shared, exported, name):
+@pytest.mark.parametrize("name", ["small", "variants/first-plain"])
+def test_stock_tools_accept_every_file_in_a_fresh_process(zoo, exported, name):
     script = (
         "import sys, pathlib, nir, onnx; b = pathlib.Path(sys.argv[1]);"
         "print(len([nir.read(f, type_check=True) for f in b.glob('chip/*')]),"
         "len([onnx.checker.check_model(f, full_check=True) for f in b.glob('host/*')]))"
     )
-    output = subprocess.check_output([sys.executable, "-c", script, exported(shared / "checkpoints" / name)], text=True)
+    output = subprocess.check_output([sys.executable, "-c", script, exported(zoo / "checkpoints" / name)], text=True)
     assert output.split() == ["3", "4"]  # two blocks
 
 

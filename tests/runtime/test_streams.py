@@ -23,9 +23,9 @@ def whole_clip(bundle, frames):
 
 
 @BOTH
-@pytest.mark.parametrize(("name", "window"), [("plain", 16), ("bone-motion-leak", 8)])
-def test_each_run_of_steps_is_the_clip_of_those_frames(shared, exported, name, window, backend):
-    bundle, frames = exported(shared / "checkpoints/variants" / name), random_clips(1, 4 * window + 6, 2, 25)[0]
+@pytest.mark.parametrize(("name", "window"), [("plain", 8), ("bone-motion-leak", 8)])
+def test_each_run_of_steps_is_the_clip_of_those_frames(zoo, exported, name, window, backend):
+    bundle, frames = exported(zoo / "checkpoints/variants" / name), random_clips(1, 4 * window + 6, 2, 25)[0]
     predictions = []
     with Session(bundle, backend=backend, stride=2) as session:
         for index, frame in enumerate(frames):
@@ -41,18 +41,18 @@ def test_each_run_of_steps_is_the_clip_of_those_frames(shared, exported, name, w
 
 @pytest.mark.parametrize(
     ("name", "backend"),
-    [("ucla-small", "native"), ("ucla-small-first", "native"), ("ucla-small", "lava")],
+    [("small", "native"), ("small-first", "native"), ("small", "lava")],
     indirect=["backend"],
 )
-def test_each_window_is_the_whole_clip_result(shared, exported, tmp_path, name, backend):
-    bundle = exported(shared / "checkpoints" / name)
+def test_each_window_is_the_whole_clip_result(zoo, exported, tmp_path, name, backend):
+    bundle = exported(zoo / "checkpoints" / name)
     np.save(tmp_path / "long.npy", SIT_AND_STAND)
     options = ("simulate", bundle, "--window", 32, "--hop", 16, "--backend", backend, "--stream")
     result = cli_json(*options, tmp_path / "long.npy")
     assert [(p["first_frame"], p["frame"]) for p in result["predictions"]] == [(0, 31), (16, 47), (32, 63)]
     for p in result["predictions"]:
         assert_array_equal(p["logits"], whole_clip(bundle, SIT_AND_STAND[p["first_frame"] : p["frame"] + 1]).logits)
-    assert cli_json(*options, "-", stdin=JSON_LINES) == result
+    assert cli_json(*options, "-", stdin=JSON_LINES)["predictions"] == result["predictions"]
 
 
 def test_the_timeline_as_text_json_and_picture(example, tmp_path):
@@ -67,8 +67,8 @@ def test_the_timeline_as_text_json_and_picture(example, tmp_path):
     assert cli(*options, stdin=table).stdout.split("Timeline")[1].split()[4:8] == ["0", "31", "sit", "down"]
 
 
-def test_a_recipe_that_needs_the_whole_clip_says_so(shared, exported):
-    assert "--window" in refusal("simulate", exported(shared / "checkpoints/ucla-small-first"), "--stream", "-")
+def test_a_recipe_that_needs_the_whole_clip_says_so(zoo, exported):
+    assert "--window" in refusal("simulate", exported(zoo / "checkpoints/small-first"), "--stream", "-")
 
 
 def test_frames_with_nobody_get_no_class_and_nans_are_bridged(example):

@@ -67,17 +67,17 @@ def test_two_readings_are_both_named(tmp_path):
     assert_array_equal(read_clip(tmp_path / "short.npy", ReadOptions(layout="m,t,v,c")).frames, array.swapaxes(0, 1))
 
 
-def test_a_file_of_many_clips_needs_a_choice(shared, exported):
-    simulate = ("simulate", exported(shared / "checkpoints/variants/plain"), "--backend", "native")
-    data = shared / "data/ntu-like.npz"
+def test_a_file_of_many_clips_needs_a_choice(zoo, exported):
+    simulate = ("simulate", exported(zoo / "checkpoints/variants/plain"), "--backend", "native")
+    data = zoo / "data/ntu-like.npz"
     assert "--clip" in refusal(*simulate, "--stream", data)
     result = cli_json(*simulate, "--stream", data, "--split", "train", "--clip", 5)
     assert_array_equal(result["logits"], logits(simulate[1], np.load(data)["x_train"][5]))
 
 
 @pytest.mark.parametrize(("absent", "share"), [("zeros", 0), ("copy", 1)])
-def test_an_absent_person_follows_the_bundles_recipe(shared, exported, absent, share):
-    folder, alone = shared / "checkpoints/variants/plain", random_clips(1, 20, 1, 25)[0]
+def test_an_absent_person_follows_the_bundles_recipe(zoo, exported, absent, share):
+    folder, alone = zoo / "checkpoints/variants/plain", random_clips(1, 20, 1, 25)[0]
     spelled_out = np.concatenate([alone, alone * share], axis=1)
     assert_array_equal(logits(exported(folder, absent_person=absent), alone), logits(exported(folder), spelled_out))
 

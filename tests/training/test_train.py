@@ -13,10 +13,12 @@ from s3t_deploy.models.checkpoint import load_checkpoint
 from s3t_deploy.models.config import read_config
 from s3t_deploy.models.s3t_former import Lif
 from s3t_deploy.models.settings import Settings
+from s3t_deploy.skeletons.clips import Reading
 from s3t_deploy.skeletons.skeleton import AUTHORS, shipped
 from s3t_deploy.training.plan import RECIPES, Plan
 from s3t_deploy.training.quantised import QuantiserInLoop
 from s3t_deploy.training.setups import Goal, set_up
+from s3t_deploy.workflows.training_data import settle
 from tests.helpers import (
     NOISE,
     ROOT,
@@ -53,13 +55,13 @@ def weights(folder):
     return load_checkpoint(folder / "best_model.pth").fingerprint()
 
 
-def test_a_trained_model_has_learnt_and_exports_in_the_authors_layout(shared, tmp_path):
+def test_a_trained_model_has_learnt_and_exports_in_the_authors_layout(zoo, tmp_path):
     result = cli_json(*TRAIN)
     assert result["history"][-1]["loss"] < result["history"][0]["loss"] / 2
     assert (tmp_path / "s3t-run/curve.png").stat().st_size > 10_000
     assert cli_json("export", result["checkpoint"])["warnings"] == []
     assert cli_json("evaluate", "--data", "clips.npz")["top1"] > 0.8
-    theirs = torch.load(shared / "checkpoints/ucla-small/best_model.pth")["model_state_dict"]
+    theirs = torch.load(zoo / "checkpoints/small/best_model.pth")
     ours = torch.load(result["checkpoint"])["model_state_dict"]
     assert {key: value.ndim for key, value in ours.items()} == {
         key: value.ndim for key, value in theirs.items() if not key.startswith("blocks.1")
@@ -81,6 +83,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     assert weights(tmp_path / "broken") == weights(tmp_path / "whole") != weights(tmp_path / "other")
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model(tmp_path):
     torchrun = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1")
     result = json.loads(run_python(*torchrun, "-m", "s3t_deploy", *TRAIN, "--device=cpu", "--json", cwd=tmp_path))
@@ -150,7 +153,7 @@ def test_a_config_in_the_authors_terms_trains_as_it_says(tmp_path):
 
 def set_up_from(config):
     arguments = config["model_args"]
-    body = shipped()[AUTHORS[arguments.get("num_nodes") or arguments["num_points"]]]
+    body = shipped()[AUTHORS[arguments.get("num_nodes") or {20: 20, 24: 25}[arguments["num_points"]]]]
     return set_up(config, Plan(**config["train_args"]), None, Goal(body, ["a"] * arguments["num_classes"], None))
 
 
@@ -216,3 +219,9 @@ def test_every_recipe_sets_up(path):
 def test_a_bad_config_is_refused_or_its_loss_named(tmp_path, text, cause):
     (tmp_path / "bad.yaml").write_text(f"_base_: tiny.yaml\n{text}\n")
     assert cause in cli("train", "bad.yaml", "--data", "clips.npz", "--epochs", 1).stderr
+
+
+def test_skateformer_s_24_points_are_ntu_s_25_joints(zoo):
+    config = read_config(RECIPES / "skateformer-ntu60.yaml")
+    goal, clips, _ = settle(zoo / "data/ntu-like.npz", None, Reading(split="train"), config, None, False, None)
+    assert (goal.body.name, len(goal.class_names), len(clips)) == ("ntu", 60, 8)

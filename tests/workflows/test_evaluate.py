@@ -41,11 +41,9 @@ def test_a_folder_with_nothing_usable_is_refused(example, folder):
     assert "None of the 4 clips" in refusal("evaluate", example, "--data", folder)
 
 
-def test_an_ensemble_is_the_weighted_sum_with_each_models_own_recipe(shared, exported, tmp_path):
-    bundles = [
-        exported(shared / "checkpoints/variants" / name) for name in ("plain", "bone-motion-leak", "first-plain")
-    ]
-    data = shared / "data/ntu-like.npz"
+def test_an_ensemble_is_the_weighted_sum_with_each_models_own_recipe(zoo, exported, tmp_path):
+    bundles = [exported(zoo / "checkpoints/variants" / name) for name in ("plain", "bone-motion-leak", "first-plain")]
+    data = zoo / "data/ntu-like.npz"
     alone = [s3t_deploy.evaluate(bundle, data=data).scores for bundle in bundles]
     result = cli_json("evaluate", *bundles, "--data", data, "--weights", "0.6,0.4,2", "--scores", tmp_path / "s.npz")
     saved = np.load(tmp_path / "s.npz")

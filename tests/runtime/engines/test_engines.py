@@ -11,7 +11,6 @@ from s3t_deploy.runtime.bundle import load_bundle
 from s3t_deploy.runtime.engines.lava.chip import LavaChip
 from s3t_deploy.runtime.engines.pipeline import PipelineEngine
 from tests.helpers import (
-    VARIANTS,
     assert_same_run,
     firing_model,
     random_clips,
@@ -20,12 +19,19 @@ from tests.helpers import (
     save_checkpoint,
     traced_clips,
 )
+from tests.zoo import MODELS
 
 
-@pytest.mark.parametrize("backend", ["native", "lava"], indirect=True)
-@pytest.mark.parametrize("name", ["ucla-small", "ucla-small-first", *VARIANTS])
-def test_engines_agree_on_clips_back_to_back_and_alone(shared, exported, name, backend):
-    folder = shared / "checkpoints" / name
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        *((name, "native") for name in MODELS),
+        *(pytest.param(name, "lava", marks=[pytest.mark.slow] * (index % 4 > 0)) for index, name in enumerate(MODELS)),
+    ],
+    indirect=["backend"],
+)
+def test_engines_agree_on_clips_back_to_back_and_alone(zoo, exported, name, backend):
+    folder = zoo / "checkpoints" / name
     clips = traced_clips(folder)[:2]
     with open_engine(load_bundle(exported(folder)), backend) as engine:
         together = run_clips(engine, clips)
@@ -35,9 +41,17 @@ def test_engines_agree_on_clips_back_to_back_and_alone(shared, exported, name, b
         assert_array_equal(spikes, together.signals[layer][:, -spikes.shape[1] :], err_msg=layer)
 
 
-def test_native_agrees_at_the_papers_size(shared, exported):
-    folder = shared / "checkpoints/ucla-full"
-    runs = (run_bundle(exported(folder), backend, traced_clips(folder)) for backend in ("native", "reference"))
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        ("ucla-full", "native"),
+        *(pytest.param(name, "lava", marks=pytest.mark.slow) for name in ("ucla-small", "ucla-small-first")),
+    ],
+    indirect=["backend"],
+)
+def test_engines_agree_on_trained_models(shared, exported, name, backend):
+    folder = shared / "checkpoints" / name
+    runs = (run_bundle(exported(folder), each, traced_clips(folder)) for each in (backend, "reference"))
     assert_same_run(*runs)
 
 
@@ -45,15 +59,15 @@ def test_native_agrees_at_the_papers_size(shared, exported):
     ("name", "count", "options"),
     [
         ("variants/plain", 2, {"weight_bits": 4}),
-        ("variants/first-plain", 1, {}),
-        ("variants/plain", 2, {"target": "loihi1"}),
+        pytest.param("variants/first-plain", 1, {}, marks=pytest.mark.slow),
+        pytest.param("variants/plain", 2, {"target": "loihi1"}, marks=pytest.mark.slow),
     ],
 )
-def test_stock_processes_agree(shared, lava, exported, name, count, options):
+def test_stock_processes_agree(zoo, lava, exported, name, count, options):
     """With Lava's own Conv, Sparse and DelaySparse models in place of our shared synapse process."""
     bundle, clips = (
-        load_bundle(exported(shared / "checkpoints" / name, **options)),
-        traced_clips(shared / "checkpoints" / name),
+        load_bundle(exported(zoo / "checkpoints" / name, **options)),
+        traced_clips(zoo / "checkpoints" / name),
     )
     with PipelineEngine(
         bundle.graph, bundle.profile, lambda plan: LavaChip(plan, bundle.profile, stock=True)

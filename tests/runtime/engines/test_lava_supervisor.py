@@ -83,6 +83,7 @@ def test_an_exception_in_the_middle_of_the_graph_is_reported(bundle):
     assert chip.worker.returncode is not None
 
 
+@pytest.mark.slow
 def test_nothing_grows_over_a_hundred_clips_and_nothing_stays(bundle):
     descriptors = psutil.Process().num_fds()
     with open_engine(load_bundle(bundle), "lava") as engine:

@@ -11,13 +11,14 @@ import pytest
 
 import s3t_deploy
 from s3t_deploy.runtime.engines.native.library import sources
+from tests.frontends.random_graphs import random_graph
 from tests.helpers import firing_model, random_clips, run_python, save_checkpoint
 
 
 @pytest.fixture
 def simulate(exported, tmp_path, monkeypatch):
     """Runs a fresh process on native, and checks it against the reference."""
-    bundle = exported(save_checkpoint(tmp_path, firing_model(embed_dim=72, leak=0.6)), partition="on-chip")
+    bundle = exported(save_checkpoint(tmp_path, firing_model(embed_dim=72, leak=0.6)))
     np.save(clip := tmp_path / "clip.npy", random_clips(1, 6, 1, 20)[0, :, 0])
     expected = s3t_deploy.simulate(bundle, stream=clip, backend="reference")
     assert all(expected.spikes.values())
@@ -49,6 +50,18 @@ def test_a_cache_that_cannot_be_written_only_costs_time(simulate, tmp_path):
 @pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v3"] if platform.machine() == "x86_64" else ["generic"])
 def test_older_cpus_give_the_same_spikes(simulate, tmp_path, cpu):
     assert simulate(tmp_path / "cache", S3T_DEPLOY_CPU=cpu)
+    graph, counts = random_graph(2)
+    s3t_deploy.export(graph, out=tmp_path / "nir", dt=1e-4, reset="subtract")
+    model = save_checkpoint(tmp_path, firing_model(embed_dim=72, readout="spike_count")) / "best_model.pth"
+    s3t_deploy.export(model, out=tmp_path / "folded", partition="on-chip", optimise="cores")
+    np.save(tmp_path / "counts.npy", counts[0])
+    for bundle, stream in ((tmp_path / "nir", tmp_path / "counts.npy"), (tmp_path / "folded", tmp_path / "clip.npy")):
+        expected = s3t_deploy.simulate(bundle, stream=stream, backend="reference")
+        found = json.loads(
+            run_python("-m", "s3t_deploy", "simulate", bundle, "--stream", stream, "--backend=native", "--json")
+        )
+        assert all(expected.spikes.values())
+        assert (found["spikes"], found["logits"]) == (expected.spikes, expected.logits.tolist())
 
 
 def test_the_cache_key_covers_every_source_that_a_kernel_is_written_from():

@@ -1,0 +1,116 @@
+"""python -m tests.planted_faults [NUMBER...]: plant each fault in a copy, and name the quick test that catches it.
+
+The copy has no ../shared, so only tests on the suite's own data count.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# What is wrong, the file, the right text, the wrong one, and the tests to try.
+FAULTS = [
+    (
+        "quantiser: weights round down",
+        "compiler/passes/quantise_cuba.py",
+        "rounded = round_keeping_sums(exact, self.grid)",
+        "rounded = np.floor(exact).astype(np.int16)",
+        "frontends",
+    ),
+    (
+        "quantiser: calibration is ignored",
+        "compiler/pipeline.py",
+        "choices.weight_bits, moments)",
+        "choices.weight_bits, None)",
+        "compiler/test_precision.py",
+    ),
+    (
+        "quantiser: pruning drops the strongest links",
+        "compiler/passes/prune.py",
+        "np.argsort(np.argsort(dense,",
+        "np.argsort(np.argsort(-dense,",
+        "compiler/test_precision.py",
+    ),
+    (
+        "scheduler: a lagged input survives a reset",
+        "mapping/schedule.py",
+        "else group.lag\n",
+        "else 0\n",
+        "runtime/engines/test_any_graph.py",
+    ),
+    (
+        "scheduler: V is not postponed onto a relay",
+        "mapping/schedule.py",
+        "    timing.postpone_onto_relays()\n",
+        "",
+        "mapping",
+    ),
+    (
+        "mapper: delay slots take no entries",
+        "mapping/usage.py",
+        "patch.size + slots + words",
+        "patch.size + words",
+        "mapping",
+    ),
+    (
+        "mapper: only the newest core is filled up",
+        "mapping/packer.py",
+        "open_cores: int = 12",
+        "open_cores: int = 2",
+        "mapping",
+    ),
+    (
+        "readers: the sign of an axis is lost",
+        "skeletons/conversion.py",
+        "signs[kept], np.float32",
+        "np.abs(signs[kept]), np.float32",
+        "skeletons",
+    ),
+    (
+        "readers: an action's last frame is cut off",
+        "skeletons/readers/sheets.py",
+        "Span(start, end, label)",
+        "Span(start, end - 1, label)",
+        "skeletons",
+    ),
+    (
+        "events: one quiet step ends an action",
+        "runtime/events.py",
+        "_STEPS_TO_SWITCH = 2, 2, 3",
+        "_STEPS_TO_SWITCH = 2, 1, 3",
+        "runtime/test_events.py",
+    ),
+    (
+        "events: one action matches two events",
+        "skeletons/event_scores.py",
+        "and i not in found and",
+        "and",
+        "skeletons/test_event_scores.py",
+    ),
+]
+
+
+def caught_by(file, right, wrong, tests):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy")
+        shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "demo", "site"))
+        source = (path := copy / "s3t_deploy" / file).read_text()
+        assert source.count(right) == 1, f"{file} has changed; plant the fault anew"
+        path.write_text(source.replace(right, wrong))
+        command = [sys.executable, "-m", "pytest", "-x", "-q", "-m", "not slow", f"tests/{tests}"]
+        environment = {key: value for key, value in os.environ.items() if key != "CI"} | {"PYTHONPATH": str(copy)}
+        output = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True).stdout
+    return next(iter(re.findall(r"^FAILED (\S+)", output, re.MULTILINE)), None)
+
+
+if __name__ == "__main__":
+    missed = 0
+    for number in map(int, sys.argv[1:] or range(1, len(FAULTS) + 1)):
+        what, *fault = FAULTS[number - 1]
+        missed += not (test := caught_by(*fault))
+        sys.stdout.write(f"{number:2}. {what}: {test or 'NOT CAUGHT'}\n")
+    sys.exit(missed)
