@@ -55,7 +55,8 @@ def test_an_s3t_former(lava, tmp_path, model, options):
     result = s3t_deploy.export(checkpoint, out=tmp_path / "b", formats=["handover"], **options)
     folder = check(result.bundle, tmp_path)
     checklist = (folder / "CHECKLIST.md").read_text()
-    assert all(name in checklist for name in (*result.needs_microcode, "input_embed", "accumulator_bits"))
+    assert all(name in checklist for name in (*result.needs_microcode, "input_embed", "core.delay_slot"))
+    assert ("accumulator_bits" in checklist) == ("target" not in options)  # Loihi 1's are published
     slices = list(csv.DictReader((folder / "placement.csv").read_text().splitlines()))
     sizes = (
         np.prod([int(row[f"end_{axis}"]) - int(row[f"first_{axis}"]) for axis in ("position", "channel")])

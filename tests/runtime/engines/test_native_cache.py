@@ -35,6 +35,18 @@ def simulate(exported, tmp_path, monkeypatch):
     return run
 
 
+def test_threads_that_start_together_share_one_library():
+    """A second one would be dropped, and its code freed while a thread runs it."""
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+from s3t_deploy.runtime.engines.native.library import library
+start = Barrier(8)
+print(len(set(ThreadPoolExecutor(8).map(lambda _: (start.wait(), library())[1], range(8)))))
+"""
+    assert int(run_python("-c", script)) == 1
+
+
 def test_kernels_are_reused_and_damaged_ones_replaced(simulate, tmp_path):
     first = simulate(tmp_path / "cache")
     assert first and simulate(tmp_path / "cache") == first

@@ -98,4 +98,10 @@ class Library:
         return code
 
 
-library = cache(Library)
+_made, _MAKING = cache(Library), threading.Lock()
+
+
+def library() -> Library:
+    """The process's only one: a kernel's code is freed with the library that linked it."""
+    with _MAKING:
+        return _made()
