@@ -21,11 +21,11 @@ def show(name: str, path: Path) -> None:
 def two_bits() -> None:
     show("2 bits, rounded", bundle("example", weight_bits=2))
     show("2 bits, calibrated", bundle("example", weight_bits=2, calibrate=ucla() / "train"))
-    show("2 bits, fine-tuned", tuned(weight_bits=2, epochs=30))
+    show("2 bits, fine-tuned", tuned(weight_bits=2))
 
 
 def firing_penalty() -> None:
-    for penalty in (0, 0.3, 1, 3, 10):
+    for penalty in (1, 3):
         show(f"firing penalty {penalty}", tuned(firing_penalty=penalty))
 
 

@@ -20,7 +20,8 @@ NOTICE = "<!-- Made from the code by docs/generate.py. -->"
 def commands() -> Iterator[str]:
     yield "# Commands"
     for name, command in sorted(main.commands.items()):
-        context = click.Context(command, info_name=f"s3t-deploy {name}", terminal_width=110, max_content_width=110)
+        widths = {"terminal_width": 110, "max_content_width": 110}
+        context = click.Context(command, info_name=f"s3t-deploy {name}", **widths, **main.context_settings)
         yield f"## {name}\n\n```text\n{command.get_help(context)}\n```"
 
 

@@ -6,11 +6,11 @@ model_args:
   num_classes: 10
   embed_dim: 128
   depth: 2
-  num_heads: 8
+  num_heads: 32
   mlp_ratio: 4.0
   dropout: 0.0
   v_threshold: 0.5
-  leak: 0.5
+  leak: 0.3
   topology_gamma: 0.5
 feeder: feeders.feeder_ucla.Feeder
 test_feeder_args:
@@ -20,14 +20,21 @@ test_feeder_args:
 train_args:
   epochs: 200
   batch_size: 16
-  learning_rate: 0.005
+  learning_rate: 0.008
   final_learning_rate: 1.0e-05
   warm_up_epochs: 5
   weight_decay: 0.05
+  betas:
+  - 0.9
+  - 0.999
+  max_grad_norm: 1.0
+  detach_reset: false
+  initial_values: pytorch
+  bfloat16: true
   loss_at: last-frame
   label_smoothing: 0.1
   residual_bias: -0.5
-  topology_spread: 4.0
+  topology_spread: 8.0
   firing_penalty: 0.0
   rotation_degrees:
   - 15.0
@@ -37,7 +44,14 @@ train_args:
   trim: 0.12
   mirror: true
   jitter: 0.0
+  joint_shift: 0.0
+  time_warp: 0.3
   holdout: 0.0
+  held_out_subjects: []
+  average: 0.998
+  steps_an_epoch: 50
+  speed: 0.35
+  recorded_share: 0.5
   weight_bits: null
   target: loihi2
   seed: 0

@@ -43,7 +43,7 @@ class _Skipped:
 
 
 class Weights(dict[str, Tensor]):
-    config: object = None  # as `train` saves it beside them, where no config of the authors' could say it all
+    config: object = None  # as `train` saves it beside them, so that the file alone is the whole model
 
 
 def read_weights(path: Path, weights_key: str | None = None) -> Weights:

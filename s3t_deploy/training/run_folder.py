@@ -75,8 +75,8 @@ def save_epoch(folder: Path, state: State) -> None:
 
 def write_results(folder: Path, state: State) -> None:
     config = state["run"]["config"]
-    needs_ours = "data_args" in config and "model_state_dict" in state["best"]
-    _save(state["best"] | ({CONFIG_KEY: config} if needs_ours else {}), folder / BEST)
+    is_bare = "model_state_dict" not in state["best"]  # as SkateFormer's authors load it
+    _save(state["best"] | ({} if is_bare else {CONFIG_KEY: config}), folder / BEST)
     write_text(folder / CONFIG, yaml.safe_dump(config, allow_unicode=True, sort_keys=False))
     write_text(folder / HISTORY, json.dumps(state["history"], indent=1))
     pictures.save(pictures.learning_curve(state["history"]), folder / CURVE)

@@ -37,7 +37,7 @@ def set_config(path, section, **values):
 
 
 def stage_files(bundle):
-    return {file.name: file.read_bytes() for file in bundle.glob("*/*")}
+    return {file.name: hash(file.read_bytes()) for file in bundle.glob("*/*")}
 
 
 def save_as_from_gpu(saved, path):
@@ -91,12 +91,21 @@ def test_half_precision_is_widened(path, dtype):
     assert load_checkpoint(path).fingerprint() == load_checkpoint(path.with_name("wide.pt")).fingerprint()
 
 
-def test_a_lone_checkpoint_exports_with_a_list_of_assumptions(path, example):
+def test_a_checkpoint_from_train_needs_no_config(path, example):
     path.with_name("config.yaml").unlink()
+    assert cli_json("export", path, "--out", path.parent / "out")["warnings"] == []
+    assert stage_files(path.parent / "out") == stage_files(example)
+
+
+def test_a_lone_checkpoint_exports_with_a_list_of_assumptions(path):
+    set_config(path, "model_args", leak=0.5)
+    cli_json("export", path, "--out", stated := path.parent / "stated")
+    path.with_name("config.yaml").unlink()
+    torch.save(WEIGHTS, path)
     (warning,) = cli_json("export", path, "--target", "loihi2", "--out", path.parent / "out")["warnings"]
     for assumed in ("v_threshold 0.5", "leak 0.5", "topology_gamma 0.5", "window_size 16", "joint input", "--config"):
         assert assumed in warning
-    assert stage_files(path.parent / "out") == stage_files(example)
+    assert stage_files(path.parent / "out") == stage_files(stated)
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -139,7 +148,7 @@ BAD_FILES = {
         {"a": WEIGHTS, "b": WEIGHTS}, path
     ),
     "embed_dim is 64 in the config and 128": lambda path: set_config(path, "model_args", embed_dim=64),
-    "num_heads is 4 in the config and 8": lambda path: set_config(path, "model_args", num_heads=4),
+    "num_heads is 4 in the config and 32": lambda path: set_config(path, "model_args", num_heads=4),
     "num_nodes is 25 in the config and 20": lambda path: set_config(path, "model_args", num_nodes=25),
     "mlp_ratio is 256 in the config and 512": lambda path: set_config(path, "model_args", mlp_ratio=2),
     "lstr_mode is learned in the config": lambda path: set_config(path, "model_args", lstr_mode="learned"),

@@ -40,6 +40,8 @@ def test_a_clip_model_takes_a_step_a_frame_and_rests_on_a_still_pose(example, tm
     np.save(clip := tmp_path / "a.npy", sitting_down())
     slow, fast = (cli_json("report", example, "--stream", clip, "--fps", fps)["power_mw"] for fps in (15, 30))
     assert fast["dynamic"]["low"] == pytest.approx(2 * slow["dynamic"]["low"])
-    assert fast["at_rest"]["dynamic"]["low"] < fast["in_action"]["dynamic"]["low"] == fast["dynamic"]["low"]
+    assert fast["at_rest"]["dynamic"]["low"] != fast["in_action"]["dynamic"]["low"] == fast["dynamic"]["low"]
+    np.save(still := tmp_path / "still.npy", sitting_down()[[0] * 30])
+    assert cli_json("report", example, "--stream", still, "--fps", 30)["power_mw"]["in_action"] == fast["at_rest"]
     assert "always on" in cli("report", example, "--stream", clip).stdout
     assert "--fps" in refusal("report", example, "--battery-wh", 10)

@@ -89,7 +89,7 @@ def test_one_weight_in_an_onnx_file_changes_the_result(bundle, example, stage):
         (KERNEL, "weight", (0, 0), 0.5, "not a whole number"),
         ("blocks.0.mlp.lif2", "v_threshold", ..., 2**17, "lif2 has a threshold of 131,072"),
         ("blocks.0.mlp.lif2", "v_threshold", (0, 0), 7, "differs between neurons"),
-        ("blocks.0.mlp.lif2", "v_leak", 0, 1e5, "lif2 has a bias that no 13-bit"),
+        ("blocks.0.mlp.lif2", "v_leak", 0, 37 * 4096, "lif2 has a bias that no 13-bit"),
         ("blocks.0.attn.lif_out.synapses_0", "scale", ..., 2, "lif_out can sum to 65,534 in an accumulator"),
     ],
 )
