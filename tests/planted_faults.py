@@ -103,8 +103,9 @@ def caught_by(file, right, wrong, tests):
         path.write_text(source.replace(right, wrong))
         command = [sys.executable, "-m", "pytest", "-x", "-q", "-m", "not slow", f"tests/{tests}"]
         environment = {key: value for key, value in os.environ.items() if key != "CI"} | {"PYTHONPATH": str(copy)}
-        output = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True).stdout
-    return next(iter(re.findall(r"^FAILED (\S+)", output, re.MULTILINE)), None)
+        done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
+    assert done.returncode in (0, 1), f"pytest did not run: {done.stdout}{done.stderr}"
+    return next(iter(re.findall(r"^(?:FAILED|ERROR) (\S+)", done.stdout, re.MULTILINE)), None)
 
 
 if __name__ == "__main__":
