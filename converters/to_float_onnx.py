@@ -1,7 +1,8 @@
 """Writing a whole float graph as one ONNX model that takes a frame a call.
 
 Inputs are (clips, copies, positions, channels). Each `state.X` input is zero after a reset, and after that the
-`next.X` output of the call before. A head's output is `logits` (clips, classes).
+`next.X` output of the call before. The results come first, a head's as `logits` (clips, classes), and then
+the `next.X` in the order of their inputs.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike
 
-from s3t_deploy.converters.onnx_builder import Dimensions, OnnxBuilder
+from s3t_deploy.converters.onnx_builder import NEXT_PREFIX, STATE_PREFIX, Dimensions, OnnxBuilder
 from s3t_deploy.ir.graph import Graph, by_kind
 from s3t_deploy.ir.host_ops import Embedding, Head, S3Engine
 from s3t_deploy.ir.neurons import Lif, Rectifier, Threshold
@@ -34,6 +35,8 @@ def to_float_onnx(graph: Graph, dtype: DTypeLike = np.float32) -> onnx.ModelProt
             w.output("logits", w.signals[name], dtype, ["clips", graph.shape(name).channels])
         else:
             w.output(f"output.{name}", w.signals[name], dtype, w.dimensions(graph.shape(name)))
+    places = {each.name.replace(STATE_PREFIX, NEXT_PREFIX, 1): place for place, each in enumerate(w.inputs)}
+    w.outputs.sort(key=lambda each: places.get(each.name, -1))
     return w.model("s3t-deploy")
 
 

@@ -94,6 +94,7 @@ def run_onnx(model, clips):
     dtype = np.float64 if session.get_outputs()[0].type == "tensor(double)" else np.float32
     state = {value.name: np.zeros([len(clips), *value.shape[1:]], dtype) for value in session.get_inputs()[1:]}
     names, logits = [name.replace("state.", "next.") for name in state], []
+    assert [value.name for value in session.get_outputs()] == ["logits", *names]
     for frame in clips.swapaxes(0, 1):
         total, *following = session.run(["logits", *names], {"skeleton": np.ascontiguousarray(frame), **state})
         state = dict(zip(state, following, strict=True))

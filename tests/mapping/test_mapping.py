@@ -170,6 +170,12 @@ def test_intels_own_tile_takes_72_percent_of_the_entries():
     assert (usage.neurons, usage.synapse_words, usage.entries / 20_000) == (3584, 10_752, 0.7204)
 
 
+def test_later_slices_fill_the_gaps_in_earlier_cores():
+    loihi1 = load_profile("loihi1")  # where several limits bind, so gaps are many
+    graph = integer_graph(loihi1, embed_dim=128, num_heads=8, depth=2, mlp_ratio=4)
+    assert len(tile(schedule(graph, loihi1), loihi1).cores) == 81
+
+
 def test_the_papers_size_packs_tightly_and_is_placed_well():
     mapped = map_graph(integer_graph(LOIHI2, embed_dim=256, num_heads=8, depth=6, mlp_ratio=4), LOIHI2)
     assert (len(mapped.tiling.cores), mapped.tiling.scarcest) == (131, ("neurons", 122))
