@@ -21,18 +21,24 @@ def sampled(bodies: Array) -> Array:
 
 def slack(bodies: Array, skeleton: Skeleton) -> float:
     """The mean length of a bone over the mean distance of any two joints."""
-    return _bone_lengths(bodies, skeleton)[0]
+    return _bone_lengths(_distances(bodies), skeleton)[0]
 
 
-def _bone_lengths(bodies: Array, skeleton: Skeleton) -> tuple[float, float]:
-    """(of the mean bone, of the longest), over the mean distance of any two joints."""
+def _distances(bodies: Array) -> Array:
+    """(joints, joints, bodies), over their mean. NaN where a joint is lost, and throughout if no two are apart."""
+    by_axis = np.ascontiguousarray(bodies.T)
+    distances = np.sqrt(np.square(by_axis[:, :, None] - by_axis[:, None]).sum(axis=0))
+    apart = distances[distances > 0]
+    return distances / (apart.mean() if apart.size else np.nan)
+
+
+def _bone_lengths(distances: Array, skeleton: Skeleton) -> tuple[float, float]:
+    """(of the mean bone, of the longest)."""
     if skeleton.count < _FEWEST_JOINTS or not skeleton.links:
         return 0, 0
-    distances = np.linalg.norm(bodies[:, :, None] - bodies[:, None], axis=-1)
-    bones, pairs = distances[(slice(None), *np.transpose(skeleton.links))], distances[distances > 0]
-    if not np.isfinite(bones).any() or not pairs.size:
-        return 0, 0
-    return float(np.nanmean(bones) / pairs.mean()), float(np.nanmax(_middle(bones.T)) / pairs.mean())
+    bones = distances[tuple(np.transpose(skeleton.links))]
+    known = bones[np.isfinite(bones)]
+    return (float(known.mean()), float(np.fmax.reduce(_middle(bones)))) if known.size else (0, 0)
 
 
 def tightest(bodies: Array, candidates: Sequence[Skeleton]) -> tuple[Skeleton, bool]:
@@ -40,7 +46,8 @@ def tightest(bodies: Array, candidates: Sequence[Skeleton]) -> tuple[Skeleton, b
 
     The mean bone alone misleads: a wrong reading that strings the points of a face together has many short ones.
     """
-    mean, longest = np.transpose([_bone_lengths(bodies, each) for each in candidates])
+    distances = _distances(bodies)
+    mean, longest = np.transpose([_bone_lengths(distances, each) for each in candidates])
     clearly = (mean < _CLEARLY_TIGHTER * mean[0]) | (longest < _CLEARLY_TIGHTER * longest[0])
     better = clearly & (mean <= NO_BONES) & ((longest <= _AS_LONG * longest[0]) | (mean[0] > NO_BONES))
     best = int(np.where(better, mean * longest, np.inf).argmin())
