@@ -19,15 +19,16 @@ def sampled(bodies: Array) -> Array:
     return bodies[:: -(-len(bodies) // _SAMPLED) or 1].astype(np.float64)
 
 
-def slack(bodies: Array, skeleton: Skeleton) -> float:
-    """The mean length of a bone over the mean distance of any two joints."""
-    return _bone_lengths(_distances(bodies), skeleton)[0]
+def slack(bodies: Array, *skeletons: Skeleton) -> float:
+    """The mean length of a bone over the mean distance of any two joints, for the skeleton that has the least."""
+    distances = _distances(bodies)
+    return min(_bone_lengths(distances, each)[0] for each in skeletons)
 
 
 def _distances(bodies: Array) -> Array:
     """(joints, joints, bodies), over their mean. NaN where a joint is lost, and throughout if no two are apart."""
     by_axis = np.ascontiguousarray(bodies.T)
-    distances = np.sqrt(np.square(by_axis[:, :, None] - by_axis[:, None]).sum(axis=0))
+    distances = np.linalg.norm(by_axis[:, :, None] - by_axis[:, None], axis=0)
     apart = distances[distances > 0]
     return distances / (apart.mean() if apart.size else np.nan)
 

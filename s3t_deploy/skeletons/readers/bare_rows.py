@@ -114,7 +114,7 @@ def _cuts(table: Array, flags: Array, options: ReadOptions) -> list[_Cut]:
                 for edge in (first, end - 1)[: 1 + (values < 4)]
             )
             some = body_check.sampled(np.where(points[..., :2].any(axis=-1, keepdims=True), points[..., :3], np.nan))
-            slack = min(body_check.slack(some, each) for each in skeletons if each.count == joints)
+            slack = body_check.slack(some, *(each for each in skeletons if each.count == joints))
             cuts[first, shape] = _Cut(not 0 < slack < body_check.NO_BONES, False, int(doubt), tier, slack, first, shape)
     bodies_found = [cut for cut in cuts.values() if not cut.is_no_body]
     return [
