@@ -11,6 +11,7 @@ import numpy as np
 from s3t_deploy.ir.host_ops import Weighted
 from s3t_deploy.ir.synapses import Kernel
 from s3t_deploy.runtime.engines.base import Engine
+from s3t_deploy.runtime.engines.native.by_lines import base_offsets
 from s3t_deploy.runtime.engines.native.library import library
 from s3t_deploy.runtime.engines.native.packing import aligned_zeros
 from s3t_deploy.runtime.engines.native.vectors import Function, Variable
@@ -39,8 +40,7 @@ def additions_a_second(bits: int) -> float:
 
 def rows_added(x: np.ndarray) -> int:
     """For an input of (frames, positions, channels): how far each row is from the base that native finds, in all."""
-    rows, frames = x.swapaxes(0, 1).reshape(-1, x.shape[2]), len(x)
-    offsets = [1, 2, *(frames * back for back in range(1, library().tuning.neighbours + 1))]
+    rows, offsets = x.swapaxes(0, 1).reshape(-1, x.shape[2]), base_offsets(len(x))
     bases = (np.pad(rows, [(offset, 0), (0, 0)])[: len(rows)] for offset in offsets)
     return int(np.min([rows.sum(axis=1), *(np.abs(rows - base).sum(axis=1) for base in bases)], axis=0).sum())
 

@@ -3,23 +3,20 @@
 Each engine runs in a process of its own and reports its own CPU time, and they take turns.
 """
 
-import io
 import json
 import os
 import platform
 import statistics
 import subprocess
 import sys
-import tarfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import ROOT, SCRATCH, bundle, checkpoint, val_clips
+from benchmarks.common import RELEASE, ROOT, SCRATCH, bundle, checkpoint, released_tree, val_clips
 
-RELEASE = "031d516"
 _CLIPS, _ROUNDS, _SPIKINGJELLY_EVERY = 32, 41, 10
 # What holds each library to AVX2. On a machine that has no more, the two builds differ only in tuning.
 _AVX2 = {
@@ -75,22 +72,18 @@ Server = Callable[[], tuple[float, list[list[float]]]]
 
 
 def against_the_release() -> None:
-    released = SCRATCH / "released"
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(released, filter="data")
     np.save(SCRATCH / "clips.npy", val_clips("ucla-full", _CLIPS))
     print(f"ucla-full, {_CLIPS} val clips, one thread, in CPU time; medians of {_ROUNDS} turns")
-    _compare("this machine", {}, released)
+    _compare("this machine", {})
     if platform.machine() == "x86_64":
-        _compare("x86-64-v3", _AVX2, released)
+        _compare("x86-64-v3", _AVX2)
 
 
-def _compare(build: str, settings: dict[str, str], released: Path) -> None:
+def _compare(build: str, settings: dict[str, str]) -> None:
     environment = {name: value for name, value in os.environ.items() if name not in _AVX2} | settings
     then, now, theirs = [], [], []
     with ExitStack() as stack:
-        old, new = (_start(_NATIVE, source, environment, stack) for source in (released, ROOT))
+        old, new = (_start(_NATIVE, source, environment, stack) for source in (released_tree(), ROOT))
         spikingjelly = _start(_SPIKINGJELLY, ROOT, environment, stack)
         assert old()[1] == new()[1], "the scores changed"
         assert (np.argmax(spikingjelly()[1], axis=1) == np.argmax(new()[1], axis=1)).mean() > 0.85

@@ -1,5 +1,7 @@
 """The host's ops give the same on NumPy, in native kernels and as ONNX files. An edited file stays opaque."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -43,6 +45,17 @@ def test_a_model_that_is_never_reset_carries_its_state_across_calls(exported):
     bundle = load_bundle(exported(EXAMPLES / "ucla-live"))
     steps = np.random.default_rng(0).normal(0, 0.1, (1, 75, *bundle.task.recipe.input_shape[1:])).astype(np.float32)
     assert assert_as_in_onnx(bundle.graph, steps) == []
+
+
+@pytest.mark.parametrize(("largest", "without_kernel"), [(2**15 - 1, []), (2**15, ["blocks.1.attn.s3_engine"])])
+def test_an_s3_engines_weights_may_have_any_size(zoo, exported, largest, without_kernel):
+    graph = load_bundle(exported(zoo / "checkpoints/small")).graph
+    op = graph.by_name["blocks.1.attn.s3_engine"]
+    weight = np.zeros_like(op.weight)
+    np.fill_diagonal(weight, [largest, -largest])
+    op = replace(op, weight=weight, keep=np.full_like(op.keep, 2048), gain=np.full_like(op.gain, 100))
+    graph = graph.with_nodes((graph.by_name | {op.name: replace(op, shift=np.full_like(op.shift, 12))}).values())
+    assert assert_as_in_onnx(graph, random_clips(2, 8, 1, 20)) == without_kernel
 
 
 def off_the_grid(model):

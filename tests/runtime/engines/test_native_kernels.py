@@ -64,11 +64,32 @@ def assert_as_the_reference(graph):
         assert_array_equal(np.concatenate(sent), expected["e"][:, sample])
 
 
-@pytest.mark.parametrize("tuning", [library.NARROW, library.WIDE._replace(compress=True)], ids=["256", "512"])
-def test_every_tuning_gives_the_references_spikes(monkeypatch, tuning):
-    monkeypatch.setattr(library.Library, "tuning", tuning)
+@pytest.fixture(params=[library.NARROW, library.WIDE._replace(compress=True)], ids=["256", "512"])
+def each_tuning(request, monkeypatch):
+    monkeypatch.setattr(library.Library, "tuning", request.param)
+
+
+def test_every_tuning_gives_the_references_spikes(each_tuning):
     assert goes_by_lines(network())
     assert_as_the_reference(network())
+
+
+@pytest.mark.parametrize("run", [(0, 1, 1, 2), (1, 1, 1, 1)], ids=["most rounding", "none"])
+def test_sums_are_exact_on_either_side_of_the_longest_list_that_goes_by_means(each_tuning, run):
+    inputs, outputs = 1024, 1200
+    weight = np.tile(np.array(run, np.int16), (outputs, inputs // 4))
+    weight[:, 255::256] += 100  # or else they are small enough to be added without means
+    bias = (-64 * np.arange(outputs)).astype(np.int32)  # so the number of spikes shows the sum
+    layer = Population("y", Shape(outputs, (1,)), FixedLif(1, 0, bias), (Kernel(("x",), weight),))
+    graph = Graph((Input("x", Signal(Shape(inputs, (1,)))),), (layer,), ("y",), 1, 2)
+    changes = [(rises, total - rises) for total in (248, 252, 256, 260) for rises in (0, 124, total)]
+    x = np.zeros((2, len(changes), 1, inputs), np.uint8)
+    for sample, (rises, falls) in enumerate(changes):
+        x[0, sample, 0, :600] = x[1, sample, 0, falls : 600 + rises] = 1
+    assert goes_by_lines(graph)
+    expected = ReferenceEngine(graph).run({"x": x})["y"]
+    assert expected.any(axis=-1).all() and not expected.all(axis=-1).any()
+    assert_array_equal(NativeEngine(graph).run({"x": x})["y"], expected)
 
 
 def test_weights_beyond_a_byte_take_the_general_kernels():

@@ -17,6 +17,7 @@ from s3t_deploy.runtime.engines.native.forms import (
     PLACE_UNIT,
     ROUTED_AT_ONCE,
     ROWS_AT_ONCE,
+    RUN,
     Bases,
     Differences,
     HeadForm,
@@ -38,6 +39,12 @@ from s3t_deploy.runtime.engines.native.workspace import Call, Workspace
 # For each byte, the places of its set bits.
 _BYTE_PLACES = np.array([sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)]) * PLACE_UNIT
 _PLACES: Arguments = {"places": aligned(_BYTE_PLACES, np.uint16), "places a byte": 8 * PLACE_UNIT}
+_FRAMES_BACK, _POSITIONS_BACK = 4, 8  # searching further takes as long as the additions that it saves
+
+
+def base_offsets(frames: int) -> list[int]:
+    """How far back a row's base may lie: it is the same position a little earlier, or another in the same frame."""
+    return sorted({*range(1, _FRAMES_BACK + 1), *(frames * back for back in range(1, _POSITIONS_BACK + 1))})
 
 
 @dataclass
@@ -146,7 +153,7 @@ class LinesWorkspace(Workspace):
     def _make_lists(
         self, group: Synapses, packed: PackedGroup, span: range, place: int, calls: list[Call]
     ) -> dict[range, Arguments]:
-        tuning, sizes = library().tuning, self._sizes(group.sources[0], span)
+        sizes = self._sizes(group.sources[0], span)
         rows, lines = int(sizes["positions"]) * len(span), int(sizes["channels"]) // LINE
         peak = sum(map(self.graph.peak, group.sources))
         stride = (rows + 2 * ROWS_AT_ONCE) * 8  # with silence before the rows, and room after them
@@ -154,18 +161,17 @@ class LinesWorkspace(Workspace):
         bases = self._scratch(("bases", place), (rows + 1 + ROWS_AT_ONCE) * 4)
         shared: Arguments = {"rows": rows, "bases": bases}
         layout: Arguments = {"bits": bits, "stride": stride, "words": lines * peak}
-        # A row is like the same position's a frame or two before, or like another position's in the same frame.
-        offsets = sorted({1, 2, *(len(span) * back for back in range(1, tuning.neighbours + 1))})
-        search = sizes | self._sources(group, span, "source") | {"offsets": np.array([*offsets, 2**62], np.int64)}
+        offsets = np.array([*base_offsets(len(span)), 2**62], np.int64)
+        search = sizes | self._sources(group, span, "source") | {"offsets": offsets}
         search["words"] = lines * peak if peak > 2 else lines  # the second level of two is too empty to tell rows apart
         calls.append(self._bind(Bases(len(group.sources), lines, peak), shared | layout | search))
         by_tile: dict[range, Arguments] = {}
         for inputs in (tile.inputs for tile in packed.tiles[0]):
-            most = 2 * (rows * (len(inputs) * LINE * peak + tuning.run) + LINE)  # bytes, of which few are ever touched
+            most = 2 * (rows * (len(inputs) * LINE * peak + RUN) + LINE)  # bytes, of which few are ever touched
             by_tile[inputs] = shared | {side: self._scratch((side, place, inputs), most) for side in ("rises", "falls")}
             by_tile[inputs]["ends"] = self._scratch(("ends", place, inputs), (rows + 1) * 16)
             own = layout | {"bits": bits + inputs.start * stride, "level bytes": lines * stride}
-            form = Differences(len(inputs), peak > 1, tuning.run, tuning.compress)
+            form = Differences(len(inputs), peak > 1, library().tuning.compress)
             calls.append(self._bind(form, by_tile[inputs] | own | _PLACES))
         return by_tile
 

@@ -8,6 +8,7 @@ LINE = 64  # channels are padded to a multiple of this: a cache line of spikes o
 HALF = LINE // 2
 ROWS_AT_ONCE = 16  # whose bases are sought together
 ROUTED_AT_ONCE = 4  # joints whose sums are held in registers
+RUN = 4  # rows of weights that a loop adds at once; lists are padded to a multiple of it
 PLACE_UNIT = 16  # a list holds each channel times this, which makes a row's address a single instruction
 
 
@@ -32,7 +33,6 @@ class Differences(NamedTuple):
 
     lines: int
     is_graded: bool
-    run: int  # each row's lists are padded to a multiple of this
     compress: bool  # whether the CPU can gather chosen lanes in one instruction
 
 
@@ -40,7 +40,7 @@ class Project(NamedTuple):
     """Adds and takes away the listed rows of one tile of a kernel's weights."""
 
     lines: int  # of outputs
-    run: int  # rows of weights that its loop adds at once
+    vector: int  # the bytes that it takes at a time
     together: int  # rows of weights whose sum still fits a byte
     is_first: bool  # of the tiles that share these outputs
     is_last: bool

@@ -58,24 +58,17 @@ def s3_engine(f: Function, form: S3EngineForm) -> None:
     ahead = Variable(f["ahead"])
     with f.loop(f["positions"]) as position, f.loop(f["frames"]) as frame:
         f.prefetch(ahead, f["ahead bytes"])
-        row = (position * f["slots"] + frame) * channels
-        end = _update_memory(f, form, row, f["state"] + position * channels * 2)
+        row, memory = (position * f["slots"] + frame) * channels, f["state"] + position * channels * 2
+        end = _update_memory(f, form, row, memory)
         with f.loop(channels, step=form.lines * LINE) as first:
-            blocks = range(0, form.lines * LINE, HALF)
-            totals = [Variable(Real.load(f, f["bias"] + (first + block) * 4, 32, HALF)) for block in blocks]
-            with f.loop(end, f["list"], 2) as entry:
-                place = f.load(entry, 16).to(64, signed=False)
-                value = Real.load(f, f["memory"] + (place >> 2), 32)
-                weights = f["weights"] + first * 4 + place * (channels >> 2)
-                for block, total in zip(blocks, totals, strict=True):
-                    total.value = total.value.plus_product(Real.load(f, weights + block * 4, 32, HALF), value)
-            for block, total in zip(blocks, totals, strict=True):
-                _send(f, f["sent"] + (row + first + block) * 2, total.value)
+            for index, total in enumerate(_projected(f, form, first, end, memory)):
+                channel = first + index * HALF
+                scale = Real.load(f, f["scale"] + channel * 4, 32, HALF)
+                _send(f, f["sent"] + (row + channel) * 2, Real.of(total, 32) * scale)
 
 
 def _update_memory(f: Function, form: S3EngineForm, row: Value, state: Value) -> Value:
-    """Also leaves it in floats, and lists the channels that Q lets through. Returns where that list ends."""
-    assert PLACE_UNIT == 4 * 4, "the projection finds a place's float by shifting"
+    """Also lists the channels that Q lets through. Returns where that list ends."""
     end, places = Variable(f["list"]), Places(f, form.compress)
     with f.loop(f["channels"], step=LINE) as first:
         query, buffer = (f.load(f[f"source {index}"] + row + first, 8, LINE) for index in (0, 1))
@@ -84,9 +77,26 @@ def _update_memory(f: Function, form: S3EngineForm, row: Value, state: Value) ->
         kept = ((f.load(state + first * 2, 16, LINE) << 1).high_product(keep) + 1) >> 1
         memory = kept + gain * buffer.to(16, signed=False)
         f.store(state + first * 2, memory)
-        f.store(f["memory"] + first * 4, Real.of(memory.to(32), 32))
         places.append([(end, query.above(0).packed() & (memory > 0).packed())])
+    f.store(end.value, f.zeros(16))  # the list is read in pairs
     return end.value
+
+
+def _projected(f: Function, form: S3EngineForm, first: Value, end: Value, memory: Value) -> list[Value]:
+    """The sums of some half lines of outputs. Two rows of weights meet their two memories in one instruction on x86."""
+    assert PLACE_UNIT == 2 * 8, "a place finds its 16-bit numbers by shifting"
+    halves = range(0, form.lines * LINE, HALF)
+    totals = [Variable(f.load(f["bias"] + (first + half) * 4, 32, HALF)) for half in halves]
+    with f.loop(end, f["list"], 4) as entry:
+        places = [f.load(entry + at, 16).to(64, signed=False) for at in (0, 2)]
+        one, other = (f.load(memory + (place >> 3), 16).to(32, signed=False) for place in places)
+        both = f.zeros(32, HALF).like(one | (other << 16).where(entry + 2 < end, 0)).as_lanes_of(16)
+        rows = [f["weights"] + first * 2 + place * (f["channels"] >> 3) for place in places]
+        for line in range(form.lines):
+            one, other = (f.load(row + line * LINE * 2, 16, LINE) for row in rows)
+            for half, pairs in enumerate(one.unpacked(other), 2 * line):
+                totals[half].value += pairs.wide_pair_products(both)
+    return [total.value for total in totals]
 
 
 def head(f: Function, form: HeadForm) -> None:

@@ -25,17 +25,16 @@ _DIGEST_BYTES = 32
 class Tuning(NamedTuple):
     """Sizes that suit a CPU's vector registers and caches. They change no result."""
 
+    vector: int  # the bytes of a register
     tile_inputs: int  # the lines of inputs in a tile of a kernel's weights
     tile_outputs: int  # and of outputs, whose 16-bit sums stay in registers
-    run: int  # rows of weights that a loop adds at once
-    real_lines: int  # of float32 sums that stay in registers
-    neighbours: int  # earlier positions that may be a row's base
+    s3_lines: int  # of the S3-Engine's outputs, whose 32-bit sums stay in registers
     compress: bool  # whether the CPU can gather chosen lanes in one instruction
 
 
 # With 256-bit vectors the additions are the limit, so lists are long and little padded. With 512 bits the cache is.
-NARROW = Tuning(tile_inputs=16, tile_outputs=2, run=2, real_lines=1, neighbours=8, compress=False)
-WIDE = Tuning(tile_inputs=4, tile_outputs=4, run=4, real_lines=4, neighbours=16, compress=False)
+NARROW = Tuning(vector=32, tile_inputs=16, tile_outputs=2, s3_lines=1, compress=False)
+WIDE = Tuning(vector=64, tile_inputs=4, tile_outputs=4, s3_lines=4, compress=False)
 
 
 def sources() -> list[Path]:

@@ -5,7 +5,7 @@ A value is a bit for each level that it passes, so a difference of n is listed n
 rows), in a word for each line, so that a vector holds the same word of neighbouring rows.
 """
 
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, PLACE_UNIT, ROWS_AT_ONCE, Bases, Differences
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, PLACE_UNIT, ROWS_AT_ONCE, RUN, Bases, Differences
 from s3t_deploy.runtime.engines.native.vectors import Function, Value, Variable
 
 
@@ -59,8 +59,8 @@ def differences(f: Function, form: Differences) -> None:
                 with f.when(differing.above(0)):  # the upper levels are often empty
                     _append_level(f, form, ends, own + level, base + level)
         for index, end in enumerate(ends):
-            f.store(end.value, f.zeros(16, form.run).like(form.lines * LINE * PLACE_UNIT))  # a row with no weights
-            end.value = (end.value + 2 * form.run - 1) & -2 * form.run
+            f.store(end.value, f.zeros(16, RUN).like(form.lines * LINE * PLACE_UNIT))  # a row with no weights
+            end.value = (end.value + 2 * RUN - 1) & -2 * RUN
             f.store(f["ends"] + (row * 2 + index) * 8, end.value)
 
 

@@ -16,7 +16,7 @@ from s3t_deploy.ir.population import Population
 from s3t_deploy.ir.ranges import input_range
 from s3t_deploy.ir.signals import Shape
 from s3t_deploy.ir.synapses import Kernel, OneToOne, Routing, Synapses
-from s3t_deploy.runtime.engines.native.forms import HALF, LINE, ROUTED_AT_ONCE, Neurons, Project, Term, Update
+from s3t_deploy.runtime.engines.native.forms import HALF, LINE, ROUTED_AT_ONCE, RUN, Neurons, Project, Term, Update
 from s3t_deploy.runtime.engines.native.library import library
 
 _USER = "The native engine"
@@ -145,14 +145,13 @@ def _kernel(group: Kernel, target: Shape, bits: tuple[int, ...], blocks: list[ra
 
 
 def _tile(weight: Array, inputs: range, all_lines: int) -> Tile:
-    """Its table is (inputs, lines, HALF): each lane holds the weights of two outputs, half a line apart."""
-    weight = weight[:, inputs.start * LINE : inputs.stop * LINE]
+    """Its table has a row of bytes for each input. Neighbouring bytes are for outputs half a vector apart."""
+    weight, vector = weight[:, inputs.start * LINE : inputs.stop * LINE], library().tuning.vector
     weight = np.pad(weight, [(0, 0), (0, 1)])  # an input with no weights, with which lists are padded
-    low, high = weight.reshape(-1, 2, HALF, weight.shape[1]).transpose(1, 3, 0, 2)
-    run = library().tuning.run
-    together = max(rows for rows in (1, 2, run) if rows == 1 or np.abs(weight).max() < 128 // rows)
-    form = Project(len(weight) // LINE, run, together, is_first=inputs.start == 0, is_last=inputs.stop == all_lines)
-    return Tile(inputs, form, {"weights": aligned(high * 256 + (low + 128 // together), np.int16)})
+    table = weight.reshape(-1, 2, vector // 2, weight.shape[1]).transpose(3, 0, 2, 1)
+    together = max(rows for rows in (1, 2, RUN) if rows == 1 or np.abs(weight).max() < 128 // rows)
+    form = Project(len(weight) // LINE, vector, together, is_first=inputs.start == 0, is_last=inputs.stop == all_lines)
+    return Tile(inputs, form, {"weights": aligned(table + 128 // together, np.uint8)})
 
 
 def _routing(group: Routing, target: Shape, bits: tuple[int, ...], blocks: list[range]) -> PackedGroup:

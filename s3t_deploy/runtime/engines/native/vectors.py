@@ -38,6 +38,7 @@ class Value:
     __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
     __ge__ = _operator("icmp_signed", ">=")
     above = _operator("icmp_unsigned", ">")
+    shifted_down = _operator("lshr")  # with zeros coming in
     over = _operator("sdiv")  # rounds towards zero
 
     def __neg__(self) -> "Value":
@@ -92,6 +93,25 @@ class Value:
     def interleaved(self, other: "Value") -> "Value":
         return self._shuffled(other, (lane + side for lane in range(self.lanes) for side in (0, self.lanes)))
 
+    def unpacked(self, other: "Value") -> tuple["Value", "Value"]:
+        """Interleaves the lower, and the upper half of every 16 bytes. No lane moves far, which x86 does fastest."""
+        group = 128 // self.bits
+        lower = [lane for lane in range(self.lanes) if lane % group < group // 2]
+        pairs = [lane + side for lane in lower for side in (0, self.lanes)]
+        return self._shuffled(other, pairs), self._shuffled(other, (lane + group // 2 for lane in pairs))
+
+    def as_written(self) -> "Value":
+        """The same vector. LLVM cannot merge what made it into what uses it, which can hide the instruction meant."""
+        floats = ir.VectorType(ir.FloatType(), self.lanes * self.bits // 32)
+        name, module = f"llvm.arithmetic.fence.v{floats.count}f32", self.builder.module
+        fence = module.globals.get(name) or ir.Function(module, ir.FunctionType(floats, [floats]), name)
+        fenced = self.builder.call(fence, [self.builder.bitcast(self.raw, floats)])
+        return Value(self.builder, self.builder.bitcast(fenced, self.raw.type))
+
+    def as_lanes_of(self, bits: int) -> "Value":
+        """The same bytes, cut otherwise."""
+        return Value(self.builder, self.builder.bitcast(self.raw, _type(bits, self.lanes * self.bits // bits)))
+
     def _shuffled(self, other: "Value", lanes: Iterable[int]) -> "Value":
         """These lanes, counting on into `other`."""
         places = list(lanes)
@@ -99,11 +119,22 @@ class Value:
 
     def pair_products(self, signed: "Value") -> "Value":
         """Of bytes: own unsigned ones times `signed`, with each two neighbours added and saturated to 16 bits."""
+        return self._pair_products(signed, is_signed=False).at_least(-(2**15)).at_most(2**15 - 1).to(16)
+
+    def wide_pair_products(self, other: "Value") -> "Value":
+        """Of 16-bit lanes: their products, with each two neighbours added in 32 bits."""
+        return self.as_written()._pair_products(other.as_written(), is_signed=True).as_written()
+
+    def _pair_products(self, other: "Value", is_signed: bool) -> "Value":
         even, odd = (
-            self._shuffled(self, lanes).to(32, signed=False) * signed._shuffled(signed, lanes).to(32)
+            self._shuffled(self, lanes).to(32, is_signed) * other._shuffled(other, lanes).to(32)
             for lanes in (range(0, self.lanes, 2), range(1, self.lanes, 2))
         )
-        return (even + odd).at_least(-(2**15)).at_most(2**15 - 1).to(16)
+        return even + odd
+
+    def mean(self, other: "Value") -> "Value":
+        """Of unsigned bytes, rounded up."""
+        return ((self.to(16, signed=False) + other.to(16, signed=False) + 1) >> 1).to(8).as_written()
 
     def high_product(self, other: "Value") -> "Value":
         """The upper half of the product of two unsigned 16-bit numbers."""
@@ -184,6 +215,10 @@ class Function:
         function = self.module.globals.get(name) or ir.Function(self.module, kind, name)
         with self.loop(start + size, start, 64) as address:
             self.builder.call(function, [self.builder.inttoptr(address.raw, pointer), number(0), number(2), number(1)])
+
+    def in_order(self) -> None:
+        """Later loads stay after this point. LLVM likes to make them early, even where registers then run out."""
+        self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     def call(self, address: Value, arguments: Value) -> None:
         callee = self.builder.inttoptr(address.raw, self.builder.function.function_type.as_pointer())
