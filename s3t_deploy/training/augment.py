@@ -14,17 +14,19 @@ _ASPECTS = 0.55, 1.15  # shares of an image squeeze x by its height over its wid
 
 
 def augment(clip: Array, body: Skeleton, plan: Plan, random: np.random.Generator) -> Array:
-    if not (plan.trim or plan.scale or plan.mirror or plan.jitter or any(plan.rotation_degrees) or plan.time_warp):
+    in_time = plan.trim, plan.pause, plan.time_warp
+    if not any((*in_time, plan.scale, plan.mirror, plan.jitter, plan.joint_shift, *plan.rotation_degrees)):
         return seen_by(body, clip)
-    clip = trimmed(clip, plan.trim, random)
+    clip = trimmed(clip, plan.trim, random, plan.pause)
     if plan.time_warp:
         clip = warped(clip, plan.time_warp, random)
     return seen_by(body, turned(clip, body, plan, random), random)
 
 
-def trimmed(clip: Array, most: float, random: np.random.Generator) -> Array:
-    first, last = (random.uniform(0, most, 2) * len(clip)).astype(int)
-    kept = clip[first : len(clip) - last]
+def trimmed(clip: Array, most: float, random: np.random.Generator, pause: float = 0) -> Array:
+    """Each end loses up to the share `most` of the frames, or its pose is held for up to the share `pause` longer."""
+    first, last = (random.uniform(-pause, most, 2) * len(clip)).astype(int)
+    kept = clip[np.arange(first, len(clip) - last).clip(0, len(clip) - 1)]
     return kept if present(kept).any() else clip
 
 

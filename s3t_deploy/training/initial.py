@@ -1,7 +1,8 @@
 """The values that a new S3T-Former starts from."""
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from s3t_deploy.models.s3t_former import S3TFormer
 from s3t_deploy.training.plan import Plan
@@ -27,6 +28,26 @@ def initialise(model: S3TFormer, plan: Plan) -> None:
             parameter.fill_(decay_logit)
         elif name.endswith("learned_topology") and spread:
             nn.init.normal_(parameter, std=spread)
+    if plan.memory_frames:
+        for name, parameter in model.named_parameters():
+            if name.endswith("decay_logit"):
+                spread_memories(parameter.view(-1), plan.memory_frames)
+    if plan.embedding_gain:
+        _spread_embedding(model, plan.embedding_gain)
+
+
+def spread_memories(logits: Tensor, longest: float) -> None:
+    """Give S3 memories time constants from one step to `longest`, in a random order."""
+    steps = torch.tensor(np.geomspace(1, longest, len(logits)))
+    logits.copy_(torch.exp(-1 / steps[torch.randperm(len(logits))]).logit())
+
+
+def _spread_embedding(model: S3TFormer, gain: float) -> None:
+    """Otherwise every input neuron fires from the same distance, and small movements reach none of them."""
+    for norm in model.input_embed.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            norm.weight.copy_(gain ** torch.rand(len(norm.weight)))
+            norm.bias.normal_()
 
 
 def _as_the_authors(model: S3TFormer) -> None:

@@ -10,6 +10,7 @@ import torch
 from s3t_deploy.errors import DeployError
 from s3t_deploy.training.learners import Learner
 from s3t_deploy.training.lessons import Lessons, as_tensors
+from s3t_deploy.training.optimiser import Optimiser
 from s3t_deploy.training.plan import Plan
 from s3t_deploy.training.ranks import Ranks
 
@@ -20,18 +21,13 @@ class Trainer:
     plan: Plan
     ranks: Ranks
     lessons: Lessons
-    fused: bool = False  # AdamW in one pass: faster for a small model, and rounded a little otherwise
+    fused: bool = False  # see Optimiser
 
     def __post_init__(self) -> None:
         self.learner.to(self.ranks.device)
         self.result = copy.deepcopy(self.learner) if self.plan.average else self.learner  # what is scored and saved
         self.parallel = self.ranks.parallel(self.learner)
-        self.optimiser = torch.optim.AdamW(
-            self.learner.parameters(),
-            betas=self.plan.betas,
-            weight_decay=self.plan.weight_decay,
-            fused=self.fused or None,
-        )
+        self.optimiser = Optimiser(self.learner, self.plan, self.fused)
         means, values = (learner.state_dict().values() for learner in (self.result, self.learner))
         self.averaged = list(zip(means, values, strict=True))
 
@@ -48,13 +44,12 @@ class Trainer:
             examples = self.lessons.batch(
                 ours.tolist(), [np.random.default_rng([plan.seed, epoch, i, 1]) for i in ours]
             )
-            self.optimiser.param_groups[0]["lr"] = plan.rate(epoch + (step + 0.5) / steps)
-            self.optimiser.zero_grad()
+            self.learner.zero_grad()
             loss, right = self.parallel(*as_tensors(examples, ranks.device))
             loss.backward()
             if plan.max_grad_norm:
                 torch.nn.utils.clip_grad_norm_(self.learner.parameters(), plan.max_grad_norm)
-            self.optimiser.step()
+            self.optimiser.step(plan.rate(epoch + (step + 0.5) / steps))
             if plan.average:
                 self._average(min(plan.average, 1 - 9 / (epoch * steps + step + 10)))
             totals += torch.stack([loss.detach() * len(ours), right.detach()])

@@ -25,6 +25,7 @@ class Plan(BaseModel):
     warm_up_epochs: int = Field(10, ge=0)
     weight_decay: float = Field(5e-4, ge=0)
     betas: tuple[Share, Share] = (0.9, 0.999)
+    muon: bool = False  # for the blocks' weight matrices, with the first of `betas` as its momentum
     max_grad_norm: float | None = Field(None, gt=0)
     detach_reset: bool = True  # cut the gradient through a LIF's reset; the authors keep it
     initial_values: Literal["pytorch", "authors"] = "pytorch"
@@ -35,10 +36,15 @@ class Plan(BaseModel):
     label_smoothing: float = Field(0, ge=0, lt=1)
     residual_bias: float = 0  # the first bias of each residual branch's last batch norm
     topology_spread: float = Field(0, ge=0)  # of LSTR's learned topology at the start; 0 leaves the initial values
+    # So that channels start out different: the longest time constant of an S3 memory, and the largest gain of the
+    # embedding. Both are spread evenly in their logarithm, from 1. None leaves the initial values.
+    memory_frames: float | None = Field(None, ge=1, le=100)
+    embedding_gain: float | None = Field(None, ge=1, le=100)
     firing_penalty: float = Field(0, ge=0)
     rotation_degrees: tuple[float, float, float] = (0, 0, 0)  # the most about x, y and z
     scale: float = Field(0, ge=0, lt=1)  # the most by which each axis shrinks or grows
     trim: float = Field(0, ge=0, lt=0.5)  # the largest share cut from each end
+    pause: float = Field(0, ge=0, le=1)  # or the largest share added to each end, for which the pose stands still
     mirror: bool = False  # only where left and right make no difference to a class
     jitter: float = Field(0, ge=0)  # noise on each coordinate, in metres
     joint_shift: float = Field(0, ge=0)  # how far trackers differ on where the face is, in metres; other joints a third

@@ -35,7 +35,7 @@ class Run:
         if self.history:
             trainer.result.model.load_state_dict(state["averaged" if "averaged" in state else "model_state_dict"])
             trainer.learner.model.load_state_dict(state["model_state_dict"])
-            trainer.optimiser.load_state_dict(state["optimizer_state_dict"])
+            trainer.optimiser.restore(state)
 
     @property
     def is_done(self) -> bool:
@@ -60,7 +60,7 @@ class Run:
         seconds = time.perf_counter() - started
         self.history.append(Epoch(epoch=epoch, loss=loss, accuracy=accuracy, held_out_accuracy=score, seconds=seconds))
         state["model_state_dict"] = trainer.learner.model.state_dict()
-        state["optimizer_state_dict"] = trainer.optimiser.state_dict()
+        state.update(trainer.optimiser.saved())
         if trainer.plan.average:
             state["averaged"] = trainer.result.model.state_dict()
 

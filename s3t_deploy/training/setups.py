@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from s3t_deploy.errors import DeployError
@@ -22,7 +21,7 @@ from s3t_deploy.models.skateformer_checkpoint import SkateCheckpoint, skate_reci
 from s3t_deploy.skeletons.classes import class_names
 from s3t_deploy.skeletons.recipe import Recipe
 from s3t_deploy.skeletons.skeleton import AUTHORS, Skeleton
-from s3t_deploy.training.initial import initialise
+from s3t_deploy.training.initial import initialise, spread_memories
 from s3t_deploy.training.learners import Learner, SkateLearner, SpikingLearner
 from s3t_deploy.training.live_learners import live_learner
 from s3t_deploy.training.plan import Plan
@@ -134,8 +133,7 @@ def _make_endless(model: S3TFormer, feeder: dict[str, Any], init: Checkpoint | N
     for name, parameter in model.named_parameters():
         if name.endswith("decay_logit"):
             logits = parameter.view(-1)[:: 2 if init else 1]
-            steps = np.geomspace(1, max(_LONGEST_MEMORY_SECONDS * live.steps_a_second, 2), len(logits))
-            logits.copy_(torch.exp(-1 / torch.tensor(steps)[torch.randperm(len(logits))]).logit())
+            spread_memories(logits, max(_LONGEST_MEMORY_SECONDS * live.steps_a_second, 2))
 
 
 def _skateformer(model: SkateFormer, recipe: Recipe, plan: Plan, goal: Goal) -> Setup:

@@ -69,7 +69,11 @@ def test_a_trained_model_has_learnt_and_exports_in_the_authors_layout(zoo, tmp_p
     assert "--resume" in refusal(*TRAIN)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+@pytest.mark.parametrize("muon", [False, True], ids=["adamw", "muon"])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, muon):
+    config = yaml.safe_load((tmp_path / "tiny.yaml").read_text())
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(config | {"train_args": PLAN | {"muon": muon}}))
+
     def stop(done, total):
         if done == 3:
             raise KeyboardInterrupt
