@@ -11,22 +11,25 @@ model_args:
   dropout: 0.0
   v_threshold: 0.5
   leak: 0.3
-  topology_gamma: 0.5
+  topology_gamma: 4.0
+  surrogate_alpha: 1.2
+  atg_alpha_init: 0.2
 feeder: feeders.feeder_ucla.Feeder
 test_feeder_args:
-  window_size: 24
+  window_size: 16
   bone: true
   vel: false
 train_args:
-  epochs: 50
-  batch_size: 16
-  learning_rate: 0.006
+  epochs: 250
+  batch_size: 32
+  learning_rate: 0.012
   final_learning_rate: 1.0e-05
-  warm_up_epochs: 2
+  warm_up_epochs: 5
   weight_decay: 0.05
   betas:
-  - 0.9
+  - 0.85
   - 0.999
+  muon: true
   max_grad_norm: 1.0
   detach_reset: false
   initial_values: pytorch
@@ -34,24 +37,31 @@ train_args:
   loss_at: last-frame
   label_smoothing: 0.1
   residual_bias: -0.5
-  topology_spread: 8.0
+  topology_spread: 1.0
+  memory_frames: 24.0
+  embedding_gain: 8.0
   firing_penalty: 0.0
   rotation_degrees:
-  - 15.0
-  - 75.0
-  - 10.0
+  - 20.0
+  - 100.0
+  - 12.0
   scale: 0.15
-  trim: 0.12
+  trim: 0.18
+  pause: 0.2
   mirror: true
-  jitter: 0.0
-  joint_shift: 0.0
-  time_warp: 0.3
+  jitter: 0.01
+  joint_shift: 0.05
+  time_warp: 0.4
   holdout: 0.0
   held_out_subjects: []
-  average: 0.995
+  average: 0.998
   steps_an_epoch: 50
   speed: 0.35
+  amplitude: 0.0
   recorded_share: 0.5
+  tracker_faults: 0.0
+  held_out_until: 1.0
+  fit_detector: true
   weight_bits: null
   target: loihi2
-  seed: 0
+  seed: 1

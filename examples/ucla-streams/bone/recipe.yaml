@@ -1,5 +1,28 @@
-# s3t-deploy train examples/ucla-streams/bone/recipe.yaml --init examples/ucla/best_model.pth --data nw-ucla/train --threads 1
-# The joint stream's recipe and model, taught another stream for a quarter as long. No setting was tuned.
+# s3t-deploy train examples/ucla-streams/bone/recipe.yaml --data nw-ucla/train --threads 1
+# What differs from the joint stream's recipe was tried with subjects s03 and s07 of `train` held out.
 _base_: ../../ucla/recipe.yaml
-test_feeder_args: {bone: true, vel: false}
-train_args: {epochs: 50, warm_up_epochs: 2, learning_rate: 0.006, average: 0.995, holdout: 0}
+model_args:
+  topology_gamma: 4
+  surrogate_alpha: 1.2
+  atg_alpha_init: 0.2
+test_feeder_args:
+  window_size: 16
+  bone: true
+  vel: false
+train_args:
+  epochs: 250
+  batch_size: 32
+  learning_rate: 0.012
+  muon: true
+  betas: [0.85, 0.999]
+  topology_spread: 1
+  memory_frames: 24
+  embedding_gain: 8
+  rotation_degrees: [20, 100, 12]
+  trim: 0.18
+  pause: 0.2
+  time_warp: 0.4
+  jitter: 0.01
+  joint_shift: 0.05
+  holdout: 0
+  seed: 1
