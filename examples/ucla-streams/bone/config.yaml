@@ -16,15 +16,15 @@ model_args:
   atg_alpha_init: 0.2
 feeder: feeders.feeder_ucla.Feeder
 test_feeder_args:
-  window_size: 16
+  window_size: 24
   bone: true
   vel: false
 train_args:
-  epochs: 250
+  epochs: 60
   batch_size: 32
-  learning_rate: 0.012
+  learning_rate: 0.004
   final_learning_rate: 1.0e-05
-  warm_up_epochs: 5
+  warm_up_epochs: 1
   weight_decay: 0.05
   betas:
   - 0.85
@@ -42,19 +42,19 @@ train_args:
   embedding_gain: 8.0
   firing_penalty: 0.0
   rotation_degrees:
-  - 20.0
-  - 100.0
-  - 12.0
+  - 15.0
+  - 75.0
+  - 10.0
   scale: 0.15
-  trim: 0.18
-  pause: 0.2
+  trim: 0.12
+  pause: 0.0
   mirror: true
-  jitter: 0.01
-  joint_shift: 0.05
-  time_warp: 0.4
+  jitter: 0.0
+  joint_shift: 0.0
+  time_warp: 0.3
   holdout: 0.0
   held_out_subjects: []
-  average: 0.998
+  average: 0.995
   steps_an_epoch: 50
   speed: 0.35
   amplitude: 0.0

@@ -1,28 +1,16 @@
-# s3t-deploy train examples/ucla-streams/bone/recipe.yaml --data nw-ucla/train --threads 1
-# What differs from the joint stream's recipe was tried with subjects s03 and s07 of `train` held out.
-_base_: ../../ucla/recipe.yaml
-model_args:
-  topology_gamma: 4
-  surrogate_alpha: 1.2
-  atg_alpha_init: 0.2
-test_feeder_args:
-  window_size: 16
-  bone: true
-  vel: false
+# s3t-deploy train examples/ucla-streams/bone/start.yaml --data nw-ucla/train --threads 1 --out start
+# s3t-deploy train examples/ucla-streams/bone/recipe.yaml --init start/best_model.pth --init-config examples/ucla-streams/bone/recipe.yaml --data nw-ucla/train --threads 1
+# This second stage has the joint stream's milder random changes. It was tried with subjects s03 and s07 held out.
+_base_: start.yaml
+test_feeder_args: {window_size: 24}
 train_args:
-  epochs: 250
-  batch_size: 32
-  learning_rate: 0.012
-  muon: true
-  betas: [0.85, 0.999]
-  topology_spread: 1
-  memory_frames: 24
-  embedding_gain: 8
-  rotation_degrees: [20, 100, 12]
-  trim: 0.18
-  pause: 0.2
-  time_warp: 0.4
-  jitter: 0.01
-  joint_shift: 0.05
-  holdout: 0
-  seed: 1
+  epochs: 60
+  learning_rate: 0.004
+  warm_up_epochs: 1
+  average: 0.995
+  rotation_degrees: [15, 75, 10]
+  trim: 0.12
+  pause: 0
+  time_warp: 0.3
+  jitter: 0
+  joint_shift: 0
