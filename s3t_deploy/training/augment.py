@@ -17,13 +17,13 @@ def augment(clip: Array, body: Skeleton, plan: Plan, random: np.random.Generator
     in_time = plan.trim, plan.pause, plan.time_warp
     if not any((*in_time, plan.scale, plan.mirror, plan.jitter, plan.joint_shift, *plan.rotation_degrees)):
         return seen_by(body, clip)
-    clip = trimmed(clip, plan.trim, random, plan.pause)
+    clip = trimmed(clip, plan.trim, plan.pause, random)
     if plan.time_warp:
         clip = warped(clip, plan.time_warp, random)
     return seen_by(body, turned(clip, body, plan, random), random)
 
 
-def trimmed(clip: Array, most: float, random: np.random.Generator, pause: float = 0) -> Array:
+def trimmed(clip: Array, most: float, pause: float, random: np.random.Generator) -> Array:
     """Each end loses up to the share `most` of the frames, or its pose is held for up to the share `pause` longer."""
     first, last = (random.uniform(-pause, most, 2) * len(clip)).astype(int)
     kept = clip[np.arange(first, len(clip) - last).clip(0, len(clip) - 1)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s3t_deploy.ir.arithmetic import DECAY_SHIFT, Array
+from s3t_deploy.ir.arithmetic import DECAY_SHIFT
 from s3t_deploy.ir.graph import Graph
 from s3t_deploy.ir.host_ops import READOUT_RULE, Embedding, Head, HostLif, HostOp, S3Engine, Weighted
 from s3t_deploy.ir.population import Population
@@ -47,7 +47,7 @@ def _embedding(op: Embedding, graph: Graph) -> PackedOp | None:
         return None
     joints, axes = graph.shape(op.sources[0]).grid
     parents = (op.parents + joints * np.arange(graph.copies)[:, None]).astype(np.int64)
-    constants: dict[str, Array | int] = {
+    constants: Arguments = {
         **_affine(op, 3 * axes),
         "limit": op.limit,
         "gain": op.gain.copy(),

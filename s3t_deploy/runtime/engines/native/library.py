@@ -32,7 +32,7 @@ class Tuning(NamedTuple):
     compress: bool  # whether the CPU can gather chosen lanes in one instruction
 
 
-# With 256-bit vectors the additions are the limit, so lists are long and little padded. With 512 bits the cache is.
+# With 256-bit vectors the additions are the limit, so tiles take many inputs. With 512 bits the cache is.
 NARROW = Tuning(vector=32, tile_inputs=16, tile_outputs=2, s3_lines=1, compress=False)
 WIDE = Tuning(vector=64, tile_inputs=4, tile_outputs=4, s3_lines=4, compress=False)
 

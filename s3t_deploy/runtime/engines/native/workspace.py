@@ -57,10 +57,10 @@ class Workspace(ABC):
                 self._add_stage(list(parts))
             else:
                 self.steps += [partial(self._run_host, host[part[0].name]) for part in parts]
-        copies: list[dict[str, Any]] = [
+        copies: list[Arguments] = [
             {"to": values, "from": rest, "bytes": rest.nbytes} for values, rest in self.states.values()
         ]
-        self.clear_states = self._as_one_call([self._bind(Copy(), dict(each)) for each in copies])
+        self.clear_states = self._as_one_call([self._bind(Copy(), each) for each in copies])
         self.pulses = {each.name: each.pulse for each in graph.inputs if each.pulse}
         self.was_at_rest: bool | None = None
 
